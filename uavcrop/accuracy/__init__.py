@@ -1,0 +1,1 @@
+"""Scores of class maps, masks and parcels, and tests between methods."""

@@ -1,0 +1,1 @@
+"""Grids, rasters, clouds, vectors and safe writing. Knows nothing of crops."""

@@ -1,0 +1,36 @@
+"""The record that every output carries of how it was made."""
+
+import dataclasses
+import datetime
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uavcrop import __version__
+
+
+def record(stage: str, inputs: Iterable[Path | None], **parameters: Any) -> dict[str, Any]:
+    """Inputs are given by name and size: outputs get handed on, and folder names are private."""
+    files = [{"name": path.name, "bytes": path.stat().st_size} for path in inputs if path]
+    return {"uavcrop": __version__, "stage": stage, "inputs": files, **plain(parameters, names_only=True)}
+
+
+def plain(value: Any, *, names_only: bool = False) -> Any:
+    """The value in the types that JSON has. NaN becomes None."""
+    if dataclasses.is_dataclass(value):
+        shown = (field.name for field in dataclasses.fields(value) if field.repr)
+        value = {name: getattr(value, name) for name in shown}
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, names_only=names_only) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item, names_only=names_only) for item in value]
+    if isinstance(value, Path):
+        return value.name if names_only else str(value)
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    return None if isinstance(value, float) and not math.isfinite(value) else value

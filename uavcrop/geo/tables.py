@@ -1,0 +1,184 @@
+"""Read and write tables, with or without geometry, each with the record of how it was made."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from uavcrop.errors import InputError, require
+from uavcrop.geo.crs import WGS84, horizontal, parse_crs
+from uavcrop.geo.polygons import only_polygons, true_areas
+from uavcrop.geo.shapefile import fit_shapefile
+from uavcrop.geo.sheets import SHEET_SUFFIXES, read_sheet, write_csv
+from uavcrop.limits import check_limit
+
+PARQUET_SUFFIXES = (".parquet", ".geoparquet")
+DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON"}
+VECTOR_SUFFIXES = (*DRIVERS, *PARQUET_SUFFIXES)
+TABLE_SUFFIXES = (".parquet", ".gpkg", ".csv")
+RECORD_KEY = "uavcrop"
+CSV_GEOMETRY = "wkt_lonlat"
+
+
+def read_table(path: Path, encoding: str | None = None) -> pd.DataFrame:
+    """Any table; a GeoDataFrame if it has geometry. `attrs[RECORD_KEY]` is our record, or empty."""
+    require(path.is_file(), f"{path} does not exist or is not a file. Check the path.")
+    suffix = path.suffix.lower()
+    try:
+        if suffix in SHEET_SUFFIXES:
+            table, text = _with_csv_geometry(read_sheet(path, encoding)), None
+        elif suffix in PARQUET_SUFFIXES:
+            metadata = pq.read_schema(path).metadata or {}
+            table = gpd.read_parquet(path) if b"geo" in metadata else pd.read_parquet(path)
+            text = metadata.get(RECORD_KEY.encode())
+        else:
+            table, text = _read_layer(path, encoding)
+        if not text and sidecar(path).is_file():
+            text = sidecar(path).read_text("utf-8")
+        table.attrs = {RECORD_KEY: json.loads(text) if text else {}}
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} holds text in another encoding. Name it with --encoding.") from error
+    except (OSError, ValueError, DataSourceError, DataLayerError, shapely.errors.ShapelyError) as error:
+        raise InputError(
+            f"{path} cannot be read as a table: {error}. If it was cut short, copy it again."
+        ) from error
+    check_limit("parcels", len(table), str(path), "Split the area.")
+    return table
+
+
+def read_parcels(path: Path, encoding: str | None = None) -> gpd.GeoDataFrame:
+    """Valid polygons, each with a unique `parcel_id` and its true `area_m2`, and their attributes."""
+    table = read_table(path, encoding)
+    require(isinstance(table, gpd.GeoDataFrame) and len(table), f"{path} holds no polygons.")
+    require(table.crs, f"{path} does not say which CRS it is in. Keep its .prj file beside it.")
+    usable = table.geom_type.isin(["Polygon", "MultiPolygon"]) & ~table.is_empty
+    require(
+        usable.all(),
+        f"{path}: {(~usable).sum()} of {len(table)} features are empty or not polygons. Remove them, "
+        "or copy the file again if it was cut short.",
+    )
+    parcels = table.reset_index(drop=True)
+    if parcels.geometry.name != "geometry":
+        parcels = parcels.rename_geometry("geometry")
+    shapes = only_polygons(shapely.force_2d(parcels.geometry.to_numpy()))
+    parcels = parcels.set_geometry(gpd.GeoSeries(shapes, crs=horizontal(parcels.crs)))
+    if "parcel_id" in parcels and not (parcels["parcel_id"].is_unique and parcels["parcel_id"].notna().all()):
+        parcels = set_aside(parcels, ["parcel_id"])
+    if "parcel_id" not in parcels:
+        parcels = set_aside(parcels, ["parcel_id"])
+        parcels.insert(0, "parcel_id", range(1, len(parcels) + 1))
+    areas = true_areas(parcels.geometry)
+    stated = pd.to_numeric(parcels.get("area_m2", pd.Series(areas)), errors="coerce")
+    if "area_m2" not in parcels or not ((stated - areas).abs() <= 0.01 * areas).all():
+        parcels = set_aside(parcels, ["area_m2"])
+    parcels["area_m2"] = areas
+    parcels.attrs = table.attrs
+    return parcels
+
+
+def set_aside(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Free these names, in any letter case, by renaming the columns that hold them to `<name>_in`."""
+    reserved = {name.lower() for name in names}
+    for column in [column for column in table if str(column).lower() in reserved]:
+        new = f"{column}_in"
+        while new.lower() in (str(name).lower() for name in table):
+            new += "_"
+        table = table.rename(columns={column: new})
+    return table
+
+
+def write_table(
+    table: pd.DataFrame, path: Path, record: Mapping[str, Any], metadata: Mapping[str, str] | None = None
+) -> None:
+    """The suffix picks the format. Formats with no room for the record get it in `<name>.json`."""
+    suffix, table = path.suffix.lower(), table.reset_index(drop=True)
+    table.attrs = {}
+    if suffix in PARQUET_SUFFIXES:
+        table.to_parquet(path, index=False)
+        stored = pq.read_table(path)
+        extra = {RECORD_KEY: json.dumps(record), **(metadata or {})}
+        pq.write_table(stored.replace_schema_metadata({**stored.schema.metadata, **extra}), path)
+        return
+    if suffix == ".csv":
+        write_csv(_with_text_geometry(table), path)
+    else:
+        require(
+            suffix == ".gpkg" or isinstance(table, gpd.GeoDataFrame),
+            f"{path.name} needs geometry, and this table has none. Write a .csv or .parquet.",
+        )
+        if suffix == ".shp":
+            table, key = fit_shapefile(table)
+            record = {**record, "fields": key}
+        _write_layer(table, path, record)
+    if suffix != ".gpkg":
+        sidecar(path).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
+
+
+def sidecar(path: Path) -> Path:
+    return path.with_name(f"{path.name}.json")
+
+
+def _read_layer(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str | None]:
+    layers = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+    if len(layers) > 1:
+        layers = [name for name in layers if pyogrio.read_info(path, layer=name)["features"]]
+    require(len(layers) == 1, f"{path} has {len(layers)} layers ({', '.join(layers)}). Save the one to use on its own.")
+    info = pyogrio.read_info(path, layer=layers[0])
+    is_shapefile = path.suffix.lower() == ".shp"
+    if is_shapefile and not encoding and info["encoding"] != "UTF-8":
+        encoding = "UTF-8"  # left undeclared, it would be read as Latin-1 and garble other scripts
+    table = pyogrio.read_dataframe(path, layer=layers[0], encoding=encoding if is_shapefile else None)
+    require(
+        not is_shapefile or (len(table) == info["features"] and len(info["fields"]) and not table.geometry.isna().iloc[-1:].any()),
+        f"{path} is not whole. Copy it again with its .shx, .dbf and .prj files.",
+    )
+    return table, (info["layer_metadata"] or {}).get(RECORD_KEY)
+
+
+def _write_layer(table: pd.DataFrame, path: Path, record: Mapping[str, Any]) -> None:
+    suffix = path.suffix.lower()
+    options: dict[str, Any] = {"encoding": "UTF-8"} if suffix == ".shp" else {}
+    if suffix == ".geojson":  # RFC 7946 allows longitude and latitude only
+        table, options = table.to_crs(WGS84), {"RFC7946": "YES", "COORDINATE_PRECISION": 10}
+    if suffix == ".gpkg":
+        for name in table.columns[table.columns.str.lower().duplicated()]:
+            table = table.rename(columns={name: f"{name}_{table.columns.get_loc(name)}"})
+        used = {name.lower() for name in table}
+        options = {
+            "layer_metadata": {RECORD_KEY: json.dumps(record)},
+            "dataset_options": {"VERSION": "1.3"},
+            "layer_options": {"FID": "fid_" if "fid" in used else "fid", "GEOMETRY_NAME": "geom_" if "geom" in used else "geom"},
+        }
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Value .* not successfully written")  # surplus decimals only
+            pyogrio.write_dataframe(table, path, driver=DRIVERS[suffix], **options)
+        written = pyogrio.read_dataframe(path.with_suffix(suffix))
+    except (DataSourceError, DataLayerError, pa.ArrowException) as error:
+        raise OSError(str(error)) from error
+    # GDAL does not report every write that fails on a full disk.
+    if written.shape[0] != len(table) or written.shape[1] < table.shape[1] or (suffix == ".shp" and written.geometry.isna().any()):
+        raise OSError(f"{path.name} was not written to its end")
+
+
+def _with_text_geometry(table: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(table, gpd.GeoDataFrame):
+        return table
+    text = table.geometry.to_crs(WGS84).to_wkt(rounding_precision=10)
+    return pd.DataFrame(table.drop(columns=table.geometry.name)).assign(**{CSV_GEOMETRY: text})
+
+
+def _with_csv_geometry(table: pd.DataFrame) -> pd.DataFrame:
+    if CSV_GEOMETRY not in table:
+        return table
+    shapes = gpd.GeoSeries.from_wkt(table[CSV_GEOMETRY], crs=parse_crs(WGS84))
+    return gpd.GeoDataFrame(table.drop(columns=CSV_GEOMETRY), geometry=shapes.rename("geometry"))

@@ -1,0 +1,1 @@
+"""Segment Anything: the networks, and the policies that prompt them. Imports no GDAL."""

@@ -1,0 +1,83 @@
+"""Load SAM into the `segment-anything` package, from Meta's files or Hugging Face's."""
+
+import pickle
+import re
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from segment_anything import sam_model_registry
+from segment_anything.modeling import Sam
+
+from uavcrop.errors import InputError
+
+VARIANT_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
+PIXEL_MEAN = (123.675, 116.28, 103.53)
+PIXEL_STD = (58.395, 57.12, 57.375)
+
+# Hugging Face's names for Meta's tensors, applied in order.
+RENAMES = [
+    (r"^vision_encoder\.layers", "image_encoder.blocks"),
+    (r"^vision_encoder", "image_encoder"),
+    (r"patch_embed\.projection", "patch_embed.proj"),
+    (r"neck\.conv1", "neck.0"),
+    (r"neck\.layer_norm1", "neck.1"),
+    (r"neck\.conv2", "neck.2"),
+    (r"neck\.layer_norm2", "neck.3"),
+    (r"mask_embed\.conv1", "mask_downscaling.0"),
+    (r"mask_embed\.layer_norm1", "mask_downscaling.1"),
+    (r"mask_embed\.conv2", "mask_downscaling.3"),
+    (r"mask_embed\.layer_norm2", "mask_downscaling.4"),
+    (r"mask_embed\.conv3", "mask_downscaling.6"),
+    (r"\.point_embed\.", ".point_embeddings."),
+    (
+        r"^(shared_image_embedding|prompt_encoder\.shared_embedding)\.positional_embedding",
+        "prompt_encoder.pe_layer.positional_encoding_gaussian_matrix",
+    ),
+    (r"upscale_conv1", "output_upscaling.0"),
+    (r"upscale_layer_norm", "output_upscaling.1"),
+    (r"upscale_conv2", "output_upscaling.3"),
+    (r"(head|mlps\.\d)\.layers\.0", r"\1.layers.1"),
+    (r"(head|mlps\.\d)\.proj_in", r"\1.layers.0"),
+    (r"(head|mlps\.\d)\.proj_out", r"\1.layers.2"),
+    (r"layer_norm", "norm"),
+]
+
+
+def load_sam(path: Path) -> Sam:
+    """`path` is a Hugging Face folder, a safetensors file or a `.pth` file. No code is run."""
+    try:
+        tensors = _read_tensors(path / "model.safetensors" if path.is_dir() else path)
+        variant = VARIANT_BY_WIDTH[tensors["image_encoder.pos_embed"].shape[-1]]
+        with torch.device("meta"):  # skips a random initialisation that takes seconds
+            sam = sam_model_registry[variant]()
+        sam.load_state_dict(tensors, strict=True, assign=True)
+    except (
+        OSError,
+        EOFError,
+        KeyError,
+        TypeError,
+        RuntimeError,
+        SafetensorError,
+        pickle.UnpicklingError,
+    ) as error:
+        raise InputError(
+            f"{path} does not hold a whole set of SAM weights ({type(error).__name__}). "
+            "Download it again, or name a model such as facebook/sam-vit-base."
+        ) from error
+    sam.pixel_mean = torch.tensor(PIXEL_MEAN).view(3, 1, 1)
+    sam.pixel_std = torch.tensor(PIXEL_STD).view(3, 1, 1)
+    return sam.eval().requires_grad_(False)
+
+
+def _read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    if path.suffix.lower() == ".safetensors":
+        return {_meta_name(name): tensor for name, tensor in load_file(path).items()}
+    return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
+def _meta_name(name: str) -> str:
+    for pattern, replacement in RENAMES:
+        name = re.sub(pattern, replacement, name)
+    return name

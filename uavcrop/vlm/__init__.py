@@ -1,0 +1,1 @@
+"""UGFF-VLM: farmland from a colour image and a sentence. The network modules import no GDAL."""
