@@ -1,0 +1,13 @@
+"""The one way in which hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Cached on disk, and free of the GIL so that tiles run side by side in threads."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

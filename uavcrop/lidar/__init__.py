@@ -1,0 +1,1 @@
+"""Canopy height from point clouds or surface models, and alignment of clouds."""
