@@ -11,3 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Cached on disk, and free of the GIL so that tiles run side by side in threads."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def reordering_kernel(function: Function) -> Function:
+    """A kernel whose sums may be taken in any order, which lets them use vector instructions."""
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath={"reassoc"})(function))

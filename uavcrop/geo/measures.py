@@ -33,6 +33,7 @@ UNIT_TAGS = {
     "us-ft": ("us survey foot", "ftus", "us-ft"),
 }
 LAND_CELSIUS = (-30, 70)
+WHOLE_KELVIN_SPREAD = 20
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,9 @@ def open_thermal(path: Path, unit: str | None = None, crs: str | None = None) ->
     unit = unit or stored.unit
     if unit is None:
         fitting = [name for name in ("celsius", "kelvin", "centikelvin") if _on_land(typical, name)]
-        # 280 to 320 is kelvin, or 28 to 32 °C in tenths. Only whole numbers can be tenths.
-        if not fitting or (fitting == ["kelvin"] and (sample == sample.round()).all()):
+        # 300 is kelvin, or 30 °C in tenths. Tenths are whole numbers that spread far wider.
+        could_be_tenths = (sample == sample.round()).all() and high - low > WHOLE_KELVIN_SPREAD
+        if not fitting or (fitting == ["kelvin"] and could_be_tenths):
             hint = "kelvin or tenths of a degree" if fitting else "no usual unit"
             raise InputError(f"{path} runs from {low:.5g} to {high:.5g}, which is {hint}. {choices}")
         unit = fitting[0]

@@ -1,0 +1,1 @@
+"""Feature selection and crop classification, validated by parcel."""

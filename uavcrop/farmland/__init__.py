@@ -1,0 +1,1 @@
+"""The farmland mask from NDVI, temperature and height."""

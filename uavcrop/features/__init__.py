@@ -1,0 +1,1 @@
+"""Vegetation indices and GLCM texture, per pixel and per parcel."""

@@ -1,0 +1,1 @@
+"""Ground samples, and their join to parcels."""
