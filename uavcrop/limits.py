@@ -15,4 +15,6 @@ LIMITS = {
 
 def check_limit(kind: str, count: float, subject: str, remedy: str) -> None:
     if count > LIMITS[kind]:
-        raise LimitError(f"{subject} has {count:,.0f} {kind}; the limit is {LIMITS[kind]:,}. {remedy}")
+        raise LimitError(
+            f"{subject} has {count:,.0f} {kind}; the limit is {LIMITS[kind]:,}. {remedy}"
+        )

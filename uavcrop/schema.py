@@ -20,7 +20,19 @@ NOT_CROPS = (OTHER, UNKNOWN)
 CLASSIFIER_COLUMNS = ("crop", "confidence", "observed")
 MU_PER_HECTARE = 15
 
-PAPER_INDICES = ("ndvi", "evi", "ndre", "savi", "msavi", "gndvi", "rvi", "sr", "bndvi", "dvi", "mnli")
+PAPER_INDICES = (
+    "ndvi",
+    "evi",
+    "ndre",
+    "savi",
+    "msavi",
+    "gndvi",
+    "rvi",
+    "sr",
+    "bndvi",
+    "dvi",
+    "mnli",
+)
 VISIBLE_INDICES = ("exg", "exr", "exgr", "ngrdi", "gli", "vari", "rgbvi", "mgrvi")
 MEASURES = ("mean", "var", "hom", "con", "dis", "ent", "asm", "cor")
 TWINS = {"sr": "rvi"}
@@ -37,7 +49,10 @@ def is_feature(name: object) -> bool:
 
 
 def check_format(found: int, newest: int, subject: object) -> None:
-    require(found <= newest, f"{subject} is in format {found}, from a later uavcrop. Upgrade to read it.")
+    require(
+        found <= newest,
+        f"{subject} is in format {found}, from a later uavcrop. Upgrade to read it.",
+    )
 
 
 @dataclass(frozen=True)

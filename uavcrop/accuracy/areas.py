@@ -12,7 +12,9 @@ ASSUMPTION = (
 )
 
 
-def area_table(crops: pd.Series, areas_m2: pd.Series, accuracy: Accuracy | None = None) -> pd.DataFrame:
+def area_table(
+    crops: pd.Series, areas_m2: pd.Series, accuracy: Accuracy | None = None
+) -> pd.DataFrame:
     """One row per class, crops first and largest first. `is_crop` is False for `other` and `unknown`."""
     grouped = (areas_m2 / 10_000).groupby(crops.fillna(UNKNOWN).astype(str).to_numpy())
     table = pd.DataFrame({"parcels": grouped.size(), "area_ha": grouped.sum()})
@@ -28,7 +30,9 @@ def area_table(crops: pd.Series, areas_m2: pd.Series, accuracy: Accuracy | None 
         table["adjusted_ha"] = np.where(known, adjusted, np.nan)
         table["adjusted_low_ha"] = np.where(known, np.maximum(adjusted - margin, 0), np.nan)
         table["adjusted_high_ha"] = np.where(known, adjusted + margin, np.nan)
-    return table.rename_axis("crop").sort_values(["is_crop", "area_ha"], ascending=False).reset_index()
+    return (
+        table.rename_axis("crop").sort_values(["is_crop", "area_ha"], ascending=False).reset_index()
+    )
 
 
 def adjusted_areas(mapped: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -39,5 +43,7 @@ def adjusted_areas(mapped: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, 
     """
     sampled = counts.sum(axis=1, keepdims=True)
     shares = np.where(sampled > 0, counts / np.maximum(sampled, 1), np.eye(len(mapped)))
-    variance = np.where(sampled > 1, shares * (1 - shares) / np.maximum(sampled - 1, 1), 0.25 * (shares > 0))
+    variance = np.where(
+        sampled > 1, shares * (1 - shares) / np.maximum(sampled - 1, 1), 0.25 * (shares > 0)
+    )
     return mapped @ shares, Z_95 * np.sqrt(mapped**2 @ variance)

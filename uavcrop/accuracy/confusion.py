@@ -37,10 +37,14 @@ class Accuracy:
     classes: dict[str, ClassAccuracy]
 
     def matrix_table(self) -> pd.DataFrame:
-        return pd.DataFrame(self.matrix, pd.Index(self.labels, name="truth \\ map"), self.labels).reset_index()
+        return pd.DataFrame(
+            self.matrix, pd.Index(self.labels, name="truth \\ map"), self.labels
+        ).reset_index()
 
 
-def accuracy(truth: np.ndarray, mapped: np.ndarray, units: np.ndarray | None = None, seed: int = 0) -> Accuracy:
+def accuracy(
+    truth: np.ndarray, mapped: np.ndarray, units: np.ndarray | None = None, seed: int = 0
+) -> Accuracy:
     """Samples that share a unit, such as pixels of one field, count once towards an interval."""
     units = np.arange(len(truth)) if units is None else pd.factorize(units)[0]
     labels = sorted({*truth, *mapped}, key=str.casefold)

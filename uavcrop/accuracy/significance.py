@@ -21,14 +21,20 @@ class Difference:
 
 
 def paired_difference(
-    truth: np.ndarray, first: np.ndarray, second: np.ndarray, units: np.ndarray | None = None, seed: int = 0
+    truth: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    units: np.ndarray | None = None,
+    seed: int = 0,
 ) -> Difference:
     """A 95% interval by a paired bootstrap within each class, and a two-sided permutation test.
 
     Units with the same outcome are interchangeable, so only their numbers are drawn.
     """
     gains = pd.DataFrame({"truth": truth, "gain": (first == truth).astype(int) - (second == truth)})
-    by_unit = gains.groupby(["truth", np.arange(len(truth)) if units is None else units])["gain"].agg(["sum", "size"])
+    by_unit = gains.groupby(["truth", np.arange(len(truth)) if units is None else units])[
+        "gain"
+    ].agg(["sum", "size"])
     random, resampled = np.random.default_rng(seed), np.zeros((RESAMPLES, 2))
     for _, stratum in by_unit.groupby(level=0):
         outcomes, counts = np.unique(stratum.to_numpy(), axis=0, return_counts=True)

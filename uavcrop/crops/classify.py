@@ -61,11 +61,20 @@ def classify(
 ) -> Classification:
     """Train on `samples` (or on the table's own label column), or apply a saved model."""
     output = Path(output)
-    sample_path, chosen, saved, loaded = map(optional_path, (samples, selection, save_model, load_model))
+    sample_path, chosen, saved, loaded = map(
+        optional_path, (samples, selection, save_model, load_model)
+    )
     require_suffix(output, (*VECTOR_SUFFIXES, ".csv"))
-    require(not (loaded and (saved or chosen or samples)), "--load-model applies a finished model: leave out --samples, --selection and --save-model. To score its map, use `uavcrop assess`.")
-    require(not chosen or options.top == "auto", "--selection fixes the features, so leave out --top.")
-    dataset = load_dataset(as_paths(tables), sample_options, ignore, labelled=not (samples or loaded))
+    require(
+        not (loaded and (saved or chosen or samples)),
+        "--load-model applies a finished model: leave out --samples, --selection and --save-model. To score its map, use `uavcrop assess`.",
+    )
+    require(
+        not chosen or options.top == "auto", "--selection fixes the features, so leave out --top."
+    )
+    dataset = load_dataset(
+        as_paths(tables), sample_options, ignore, labelled=not (samples or loaded)
+    )
     table, inputs = dataset.table(), [*dataset.paths, sample_path, chosen, loaded]
     labels, scores, unvalidated, names = None, None, [], None
     if loaded:
@@ -77,7 +86,9 @@ def classify(
             names = read_selection(chosen)
             _require_features(names, table, chosen)
             options = replace(options, top=len(names))  # each fold selects as many, by itself
-    made = record("classify", inputs, options=options, settings=dataset.settings, endings=dataset.endings)
+    made = record(
+        "classify", inputs, options=options, settings=dataset.settings, endings=dataset.endings
+    )
     with staged([output, saved], inputs, overwrite=overwrite) as staging:
         if labels:
             validated = validate(table, labels, options, validation, progress)
@@ -90,9 +101,23 @@ def classify(
     notes = sample_notes(labels, unvalidated if validation != "none" else [], parcels)
     for note in notes:
         log.warning(note)
-    areas = area_table(parcels["crop"], parcels["area_m2"], scores).to_dict("records") if "area_m2" in parcels else []
+    areas = (
+        area_table(parcels["crop"], parcels["area_m2"], scores).to_dict("records")
+        if "area_m2" in parcels
+        else []
+    )
     overall, kappa = (scores.overall_accuracy, scores.kappa) if scores else (None, None)
-    return Classification(output, overall, kappa, scores, unvalidated, model.selected_names, areas, notes, parcels=parcels)
+    return Classification(
+        output,
+        overall,
+        kappa,
+        scores,
+        unvalidated,
+        model.selected_names,
+        areas,
+        notes,
+        parcels=parcels,
+    )
 
 
 def crop_map(dataset: Dataset, model: CropModel, labels: Labels | None) -> pd.DataFrame:
@@ -105,29 +130,47 @@ def crop_map(dataset: Dataset, model: CropModel, labels: Labels | None) -> pd.Da
     return parcels.assign(crop=crops, confidence=confidence.round(4), observed=observed)
 
 
-def sample_notes(labels: Labels | None, not_validated: list[str], parcels: pd.DataFrame) -> list[str]:
+def sample_notes(
+    labels: Labels | None, not_validated: list[str], parcels: pd.DataFrame
+) -> list[str]:
     notes = list(labels.notes) if labels else []
     if not_validated:
-        notes.append(f"Mapped but not validated, for want of a second sampled parcel or group: {listed(not_validated, 30)}.")
+        notes.append(
+            f"Mapped but not validated, for want of a second sampled parcel or group: {listed(not_validated, 30)}."
+        )
     counts = pd.Series(labels.crops if labels else []).value_counts()
     if few := sorted(set(counts.index[counts < FEW_SAMPLES]) - set(not_validated)):
-        notes.append(f"Too few samples (under {FEW_SAMPLES} parcels) for a firm accuracy: {listed(few, 30)}.")
+        notes.append(
+            f"Too few samples (under {FEW_SAMPLES} parcels) for a firm accuracy: {listed(few, 30)}."
+        )
     if unknown := int((parcels["crop"] == UNKNOWN).sum()):
-        notes.append(f"{unknown} of {len(parcels)} parcels have no data or are unlike anything sampled. They are `{UNKNOWN}`, and no crop area.")
+        notes.append(
+            f"{unknown} of {len(parcels)} parcels have no data or are unlike anything sampled. They are `{UNKNOWN}`, and no crop area."
+        )
     return notes
 
 
 def _saved_model(path: Path, dataset: Dataset) -> CropModel:
     """The model, renamed to this season's dates after checking that the features mean the same."""
     model, made = model_file.load_model(path)
-    require_same_settings([(path, FeatureSettings.from_record(made)), *((flight.path, flight.settings) for flight in dataset.flights)])
+    require_same_settings(
+        [
+            (path, FeatureSettings.from_record(made)),
+            *((flight.path, flight.settings) for flight in dataset.flights),
+        ]
+    )
     require(
         len(made["endings"]) == len(dataset.flights),
         f"{path} was trained on {len(made['endings'])} tables and was given {len(dataset.flights)}. Give it one for each of its dates.",
     )
     if len(dataset.flights) > 1:
         endings = dict(zip(made["endings"], dataset.endings, strict=True))
-        model = replace(model, names=[name[: name.rindex("@")] + endings[name[name.rindex("@") :]] for name in model.names])
+        model = replace(
+            model,
+            names=[
+                name[: name.rindex("@")] + endings[name[name.rindex("@") :]] for name in model.names
+            ],
+        )
     _require_features(model.names, dataset.table(), path)
     return model
 

@@ -15,8 +15,16 @@ LEARNING_RATE = 0.01
 
 def soft_bins(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """(samples, 1, BINS, features): each value shared between the two quantiles around it."""
-    places = np.stack([np.interp(column, knots, range(BINS)) for column, knots in zip(features.T, centres.T, strict=True)], axis=1)
-    return np.maximum(1 - np.abs(places[:, None, None] - np.arange(BINS)[:, None]), 0).astype(np.float32)
+    places = np.stack(
+        [
+            np.interp(column, knots, range(BINS))
+            for column, knots in zip(features.T, centres.T, strict=True)
+        ],
+        axis=1,
+    )
+    return np.maximum(1 - np.abs(places[:, None, None] - np.arange(BINS)[:, None]), 0).astype(
+        np.float32
+    )
 
 
 def network(classes: int) -> nn.Sequential:
@@ -36,7 +44,9 @@ def network(classes: int) -> nn.Sequential:
 def fit(features: np.ndarray, labels: np.ndarray, seed: int, device: str) -> State:
     centres = np.quantile(features, (np.arange(BINS) + 0.5) / BINS, axis=0)
     chosen, random = pick_device(device), np.random.default_rng(seed)
-    inputs, targets = (torch.from_numpy(array).to(chosen) for array in (soft_bins(features, centres), labels))
+    inputs, targets = (
+        torch.from_numpy(array).to(chosen) for array in (soft_bins(features, centres), labels)
+    )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         model = network(int(labels.max()) + 1).to(chosen)
@@ -47,12 +57,17 @@ def fit(features: np.ndarray, labels: np.ndarray, seed: int, device: str) -> Sta
             optimiser.zero_grad()
             nn.functional.cross_entropy(model(inputs[batch]), targets[batch]).backward()
             optimiser.step()
-    return {"centres": centres, **{name: value.cpu().numpy() for name, value in model.state_dict().items()}}
+    return {
+        "centres": centres,
+        **{name: value.cpu().numpy() for name, value in model.state_dict().items()},
+    }
 
 
 @torch.no_grad()
 def probabilities(state: State, features: np.ndarray, classes: int) -> np.ndarray:
     model = network(classes)
-    model.load_state_dict({name: torch.tensor(value) for name, value in state.items() if name != "centres"})
+    model.load_state_dict(
+        {name: torch.tensor(value) for name, value in state.items() if name != "centres"}
+    )
     inputs = torch.from_numpy(soft_bins(features, state["centres"]))
     return torch.cat([model(batch).softmax(dim=1) for batch in inputs.split(4096)]).double().numpy()

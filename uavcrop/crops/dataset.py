@@ -18,8 +18,21 @@ from uavcrop.geo.sheets import find_column, require_column
 from uavcrop.geo.tables import RECORD_KEY, read_table
 from uavcrop.samples.join import Labels, Observations, join_samples
 from uavcrop.samples.labels import as_text
-from uavcrop.samples.read import PERIOD_COLUMNS, SampleOptions, describe_rows, label_column, read_samples
-from uavcrop.schema import TABLE_FORMAT, TWINS, FeatureSettings, check_format, is_feature, require_same_settings
+from uavcrop.samples.read import (
+    PERIOD_COLUMNS,
+    SampleOptions,
+    describe_rows,
+    label_column,
+    read_samples,
+)
+from uavcrop.schema import (
+    TABLE_FORMAT,
+    TWINS,
+    FeatureSettings,
+    check_format,
+    is_feature,
+    require_same_settings,
+)
 
 DATE_COLUMN = "flight_date"
 RATIO_GUARD = 0.1  # of the two values' mean size, so that April's zeros cannot explode a ratio
@@ -58,11 +71,19 @@ class Dataset:
     def endings(self) -> list[str]:
         """What tells the flights' features apart: `@` and the date, or the table's number."""
         dated = len(set(self.dates)) == len(self.flights)
-        endings = [f"@{flight.date if dated else number}" for number, flight in enumerate(self.flights, 1)]
+        endings = [
+            f"@{flight.date if dated else number}" for number, flight in enumerate(self.flights, 1)
+        ]
         return endings if len(endings) > 1 else [""]
 
     def table(self) -> pd.DataFrame:
-        return pd.concat([flight.features.add_suffix(end) for flight, end in zip(self.flights, self.endings, strict=True)], axis=1)
+        return pd.concat(
+            [
+                flight.features.add_suffix(end)
+                for flight, end in zip(self.flights, self.endings, strict=True)
+            ],
+            axis=1,
+        )
 
     def of(self, flights: Sequence[Flight]) -> Dataset:
         return replace(self, flights=list(flights))
@@ -78,7 +99,11 @@ def change_features(earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
 
 
 def load_dataset(
-    paths: Sequence[Path], options: SampleOptions = SampleOptions(), ignore: Sequence[str] = (), *, labelled: bool = False
+    paths: Sequence[Path],
+    options: SampleOptions = SampleOptions(),
+    ignore: Sequence[str] = (),
+    *,
+    labelled: bool = False,
 ) -> Dataset:
     """`labelled` says that the crop is a column of the tables, and so no feature."""
     require(paths, "No feature table was given.")
@@ -87,16 +112,29 @@ def load_dataset(
     for path, table in zip(paths, tables, strict=True):
         ours = _is_ours(table)
         spared = [require_column(table, name, path, "--ignore") for name in ignore]
-        roles = [[name] for name in (options.group, options.label) if name] + list(map(list, PERIOD_COLUMNS.values()))
+        roles = [[name] for name in (options.group, options.label) if name] + list(
+            map(list, PERIOD_COLUMNS.values())
+        )
         spared += filter(None, (find_column(table, *names) for names in roles))
         if labelled and table is tables[0]:
             spared.append(label_column(table, path, options.label))
-        columns = [name for name in table if is_feature(name)] if ours else list(table.select_dtypes("number"))
+        columns = (
+            [name for name in table if is_feature(name)]
+            if ours
+            else list(table.select_dtypes("number"))
+        )
         names = [name for name in columns if name not in spared]
         require(names, f"{path} holds no features. Make a table with `uavcrop features`.")
-        _require_numbers(table, names if ours else [name for name in table if name not in spared], path, strict=ours)
+        _require_numbers(
+            table,
+            names if ours else [name for name in table if name not in spared],
+            path,
+            strict=ours,
+        )
         if parcels is None:
-            parcels = table.drop(columns=[*(columns if ours else names), DATE_COLUMN], errors="ignore")
+            parcels = table.drop(
+                columns=[*(columns if ours else names), DATE_COLUMN], errors="ignore"
+            )
         flights.append(_flight(path, _lined_up(table, tables[0], path, paths[0]), names))
     require_same_settings((flight.path, flight.settings) for flight in flights)
     if all(flight.date for flight in flights):
@@ -111,19 +149,33 @@ def observe(dataset: Dataset, samples: Path | None, options: SampleOptions) -> O
     parcels, first = dataset.parcels, dataset.paths[0]
     if samples is None:
         links = describe_rows(parcels, first, options).assign(row=range(len(parcels)))
-        observations = Observations(links[links["crop"].notna()].rename_axis("sample").reset_index())
+        observations = Observations(
+            links[links["crop"].notna()].rename_axis("sample").reset_index()
+        )
         require(len(observations.links), f"{first} has no row with a crop name. Check --label.")
     else:
         require(
             isinstance(parcels, gpd.GeoDataFrame) and parcels.crs,
             f"{first} has no geometry to place {samples} in. Leave out --samples and name its crop column with --label.",
         )
-        observations = join_samples(read_samples(samples, parcels.geometry, options), parcels.geometry)
-        require(len(observations.links), f"No sample of {samples} lies inside any parcel of {first}. Check their positions and CRS.")
+        observations = join_samples(
+            read_samples(samples, parcels.geometry, options), parcels.geometry
+        )
+        require(
+            len(observations.links),
+            f"No sample of {samples} lies inside any parcel of {first}. Check their positions and CRS.",
+        )
     links = observations.links
     if options.group and links["group"].isna().all():
-        column = require_column(parcels, options.group, f"{samples} has none, and {first}" if samples else first, "--group")
-        links["group"] = [text.casefold() or None for text in as_text(parcels[column].iloc[links["row"]])]
+        column = require_column(
+            parcels,
+            options.group,
+            f"{samples} has none, and {first}" if samples else first,
+            "--group",
+        )
+        links["group"] = [
+            text.casefold() or None for text in as_text(parcels[column].iloc[links["row"]])
+        ]
     return observations
 
 
@@ -139,7 +191,9 @@ def training_labels(dataset: Dataset, observations: Observations, table: pd.Data
     if empty.any():
         notes.append(f"{empty.sum()} sampled parcels have no image data and were left out.")
     if gaps[~empty].any():
-        notes.append(f"{gaps[~empty].sum()} missing values in {gaps[~empty].any(axis=1).sum()} sampled parcels were filled with medians.")
+        notes.append(
+            f"{gaps[~empty].sum()} missing values in {gaps[~empty].any(axis=1).sum()} sampled parcels were filled with medians."
+        )
     return replace(labels.where(~empty), notes=tuple(notes))
 
 
@@ -160,13 +214,21 @@ def _require_numbers(table: pd.DataFrame, names: list[str], path: Path, *, stric
     """One mistyped cell must not turn a feature into text, and so drop it unnoticed."""
     for name in table[names].select_dtypes(include=["object", "string"]):
         cells = table[name].dropna()
-        words = cells[pd.to_numeric(cells.astype(str).str.replace(",", "."), errors="coerce").isna()]
+        words = cells[
+            pd.to_numeric(cells.astype(str).str.replace(",", "."), errors="coerce").isna()
+        ]
         if len(words) and (strict or len(words) < len(cells) / 4):
-            raise InputError(f"{path}, row {words.index[0]}: {words.iloc[0]!r} in {name} is not a number. Correct it, or use --ignore {name}.")
+            raise InputError(
+                f"{path}, row {words.index[0]}: {words.iloc[0]!r} in {name} is not a number. Correct it, or use --ignore {name}."
+            )
 
 
-def _lined_up(table: pd.DataFrame, first: pd.DataFrame, path: Path, first_path: Path) -> pd.DataFrame:
-    mismatch = f"{path} and {first_path} hold different parcels. Make every table with the same --parcels."
+def _lined_up(
+    table: pd.DataFrame, first: pd.DataFrame, path: Path, first_path: Path
+) -> pd.DataFrame:
+    mismatch = (
+        f"{path} and {first_path} hold different parcels. Make every table with the same --parcels."
+    )
     require(len(table) == len(first), mismatch)
     if table is not first and "parcel_id" in table and "parcel_id" in first:
         order = pd.Index(as_text(table["parcel_id"])).get_indexer_for(as_text(first["parcel_id"]))
@@ -181,7 +243,11 @@ def _flight(path: Path, table: pd.DataFrame, names: list[str]) -> Flight:
     record = table.attrs[RECORD_KEY]
     check_format(record.get("format", TABLE_FORMAT), TABLE_FORMAT, path)
     stated = table[DATE_COLUMN].iloc[0] if DATE_COLUMN in table else None
-    date = parse_date(stated, str(path)) if pd.notna(stated) else date_in_name(path.name) or date_in_name(path.parent.name)
+    date = (
+        parse_date(stated, str(path))
+        if pd.notna(stated)
+        else date_in_name(path.name) or date_in_name(path.parent.name)
+    )
     twins = {name: twin for name, twin in TWINS.items() if name in names and twin in names}
     values = table[[name for name in names if name not in twins]]
     with np.errstate(over="ignore"):

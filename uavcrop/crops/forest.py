@@ -22,29 +22,57 @@ THREADS_FROM = 200  # samples; below this a block takes less time than handing i
 def fit(features: np.ndarray, labels: np.ndarray, seed: int, trees: int = TREES) -> State:
     """`features` is float32 (samples, features) with no NaN; `labels` count from 0."""
     columns, ranks = _ranked(features)
-    blocks = _in_blocks(lambda seeds: _grow_block(columns, ranks, labels, seeds), trees, seed, len(labels))
-    thresholds, nodes, leaves, sizes = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+    blocks = _in_blocks(
+        lambda seeds: _grow_block(columns, ranks, labels, seeds), trees, seed, len(labels)
+    )
+    thresholds, nodes, leaves, sizes = (
+        np.concatenate(parts) for parts in zip(*blocks, strict=True)
+    )
     return {"thresholds": thresholds, "nodes": nodes, "leaves": leaves, "sizes": sizes}
 
 
 def probabilities(state: State, features: np.ndarray, classes: int) -> np.ndarray:
-    return _vote(state["thresholds"], state["nodes"], state["leaves"], state["sizes"], np.ascontiguousarray(features), classes)
+    return _vote(
+        state["thresholds"],
+        state["nodes"],
+        state["leaves"],
+        state["sizes"],
+        np.ascontiguousarray(features),
+        classes,
+    )
 
 
 def is_sound(state: State, features: int, classes: int) -> bool:
     """Whether every index stays in bounds: the kernels do not check, and the file may be anyone's."""
     nodes, sizes, leaves = state["nodes"].astype(np.int64), state["sizes"], state["leaves"]
-    if not (sizes.min() > 0 and nodes.shape == (sizes.sum(), 3) and state["thresholds"].shape == (len(nodes),)):
+    if not (
+        sizes.min() > 0
+        and nodes.shape == (sizes.sum(), 3)
+        and state["thresholds"].shape == (len(nodes),)
+    ):
         return False
     feature, first, end = nodes.T
     own = np.arange(len(nodes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    branch = (feature >= 0) & (feature < features) & (first > own) & (first + 1 < np.repeat(sizes, sizes))
+    branch = (
+        (feature >= 0)
+        & (feature < features)
+        & (first > own)
+        & (first + 1 < np.repeat(sizes, sizes))
+    )
     leaf = (feature == LEAF) & (first >= 0) & (first < end) & (end <= leaves.shape[1])
-    return bool((branch | leaf).all() and len(leaves) == len(sizes) and 0 <= leaves.min() <= leaves.max() < classes)
+    return bool(
+        (branch | leaf).all()
+        and len(leaves) == len(sizes)
+        and 0 <= leaves.min() <= leaves.max() < classes
+    )
 
 
 def importance(
-    features: np.ndarray, labels: np.ndarray, units: np.ndarray, seed: int, trees: int = IMPORTANCE_TREES
+    features: np.ndarray,
+    labels: np.ndarray,
+    units: np.ndarray,
+    seed: int,
+    trees: int = IMPORTANCE_TREES,
 ) -> np.ndarray:
     """The paper's equation 1: per tree, the accuracy lost on its out-of-bag samples when one
     feature is shuffled among them, averaged over the trees.
@@ -53,7 +81,12 @@ def importance(
     """
     columns, ranks = _ranked(features)
     features = np.ascontiguousarray(features)
-    blocks = _in_blocks(lambda seeds: _losses(features, columns, ranks, labels, units, seeds), trees, seed, len(labels))
+    blocks = _in_blocks(
+        lambda seeds: _losses(features, columns, ranks, labels, units, seeds),
+        trees,
+        seed,
+        len(labels),
+    )
     return np.asarray(np.sum(blocks, axis=0) / trees)
 
 
@@ -61,11 +94,15 @@ def _ranked(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     columns = np.ascontiguousarray(features.T)
     order = columns.argsort(axis=1)
     ordered, ranks = np.take_along_axis(columns, order, axis=1), np.empty(columns.shape, np.int32)
-    np.put_along_axis(ranks, order, (np.diff(ordered, prepend=ordered[:, :1]) > 0).cumsum(axis=1), axis=1)
+    np.put_along_axis(
+        ranks, order, (np.diff(ordered, prepend=ordered[:, :1]) > 0).cumsum(axis=1), axis=1
+    )
     return columns, ranks
 
 
-def _in_blocks(work: Callable[[np.ndarray], Result], trees: int, seed: int, samples: int) -> list[Result]:
+def _in_blocks(
+    work: Callable[[np.ndarray], Result], trees: int, seed: int, samples: int
+) -> list[Result]:
     """Each tree has its own seed, so threads do not change the result."""
     seeds = np.random.default_rng(seed).integers(2**31, size=trees)
     blocks = [seeds[start : start + BLOCK] for start in range(0, trees, BLOCK)]
@@ -77,13 +114,19 @@ def _grow_block(
     columns: np.ndarray, ranks: np.ndarray, labels: np.ndarray, seeds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     count, filled = len(labels), 0
-    all_thresholds, all_nodes = np.empty(2 * count * len(seeds), np.float32), np.empty((2 * count * len(seeds), 3), np.int32)
+    all_thresholds, all_nodes = (
+        np.empty(2 * count * len(seeds), np.float32),
+        np.empty((2 * count * len(seeds), 3), np.int32),
+    )
     leaves, sizes = np.empty((len(seeds), count), np.uint8), np.empty(len(seeds), np.int64)
     for tree, seed in enumerate(seeds):
         np.random.seed(seed)
         rows = np.random.randint(0, count, count)
         thresholds, nodes = grow(columns, ranks, labels, rows, FEATURES_PER_SPLIT, MIN_SPLIT)
-        all_thresholds[filled : filled + len(nodes)], all_nodes[filled : filled + len(nodes)] = thresholds, nodes
+        all_thresholds[filled : filled + len(nodes)], all_nodes[filled : filled + len(nodes)] = (
+            thresholds,
+            nodes,
+        )
         leaves[tree], sizes[tree] = labels[rows], len(nodes)
         filled += len(nodes)
     return all_thresholds[:filled].copy(), all_nodes[:filled].copy(), leaves, sizes
@@ -91,7 +134,12 @@ def _grow_block(
 
 @kernel
 def _vote(
-    thresholds: np.ndarray, nodes: np.ndarray, leaves: np.ndarray, sizes: np.ndarray, features: np.ndarray, classes: int
+    thresholds: np.ndarray,
+    nodes: np.ndarray,
+    leaves: np.ndarray,
+    sizes: np.ndarray,
+    features: np.ndarray,
+    classes: int,
 ) -> np.ndarray:
     votes, first = np.zeros((len(features), classes)), 0
     for tree, size in enumerate(sizes):
@@ -117,7 +165,12 @@ def _leaf_shares(nodes: np.ndarray, labels: np.ndarray, classes: int) -> np.ndar
 
 @kernel
 def _losses(
-    features: np.ndarray, columns: np.ndarray, ranks: np.ndarray, labels: np.ndarray, units: np.ndarray, seeds: np.ndarray
+    features: np.ndarray,
+    columns: np.ndarray,
+    ranks: np.ndarray,
+    labels: np.ndarray,
+    units: np.ndarray,
+    seeds: np.ndarray,
 ) -> np.ndarray:
     losses, count = np.zeros(len(columns)), units.max() + 1
     for seed in seeds:
@@ -127,16 +180,22 @@ def _losses(
         thresholds, nodes = grow(columns, ranks, labels, rows, FEATURES_PER_SPLIT, 2)
         says = np.zeros(len(nodes), np.int64)
         for node in np.flatnonzero(nodes[:, 0] == LEAF):
-            says[node] = labels[rows[nodes[node, 1]]]  # leaves are pure, unless samples are identical
+            says[node] = labels[
+                rows[nodes[node, 1]]
+            ]  # leaves are pure, unless samples are identical
         right = 0
         for row in unseen:
             right += says[leaf_of(thresholds, nodes, features[row], LEAF, 0.0)] == labels[row]
         donors = unseen.copy()
-        for feature in np.unique(nodes[:, 0])[1:]:  # shuffling a feature that the tree ignores loses nothing
+        for feature in np.unique(nodes[:, 0])[
+            1:
+        ]:  # shuffling a feature that the tree ignores loses nothing
             np.random.shuffle(donors)
             still_right = 0
             for i, row in enumerate(unseen):
-                leaf = leaf_of(thresholds, nodes, features[row], feature, float(columns[feature, donors[i]]))
+                leaf = leaf_of(
+                    thresholds, nodes, features[row], feature, float(columns[feature, donors[i]])
+                )
                 still_right += says[leaf] == labels[row]
             losses[feature] += (right - still_right) / max(len(unseen), 1)
     return losses

@@ -37,7 +37,10 @@ class ModelOptions:
 
     def __post_init__(self) -> None:
         require(self.kind in KINDS, f"Unknown classifier {self.kind!r}. Use {', '.join(KINDS)}.")
-        require(self.top in ("all", "auto") or (isinstance(self.top, int) and self.top > 0), "--top is a number from 1, all or auto.")
+        require(
+            self.top in ("all", "auto") or (isinstance(self.top, int) and self.top > 0),
+            "--top is a number from 1, all or auto.",
+        )
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ class CropModel:
         """Each row's crop and the classifier's confidence in it; 0 for `unknown`."""
         values = table[self.names].to_numpy(np.float32)
         standardised = _standardised(values, self.centre, self.spread)
-        chances = _probabilities(self.kind, self.state, standardised[:, self.selected], len(self.classes))
+        chances = _probabilities(
+            self.kind, self.state, standardised[:, self.selected], len(self.classes)
+        )
         unknown = np.isnan(values[:, self.selected]).all(axis=1)
         if np.isfinite(self.novelty_limit):
             unknown |= is_novel(standardised, self.references, self.novelty_limit)
@@ -70,7 +75,9 @@ class CropModel:
         return np.where(unknown, UNKNOWN, crops), np.where(unknown, 0, chances.max(axis=1))
 
 
-def fit_model(table: pd.DataFrame, labels: Labels, options: ModelOptions, selection: list[str] | None = None) -> CropModel:
+def fit_model(
+    table: pd.DataFrame, labels: Labels, options: ModelOptions, selection: list[str] | None = None
+) -> CropModel:
     """`table` holds every parcel's features; only the rows of `labels` are looked at."""
     codes, classes = pd.factorize(labels.crops)
     values = table.iloc[labels.rows].to_numpy(np.float32)
@@ -86,20 +93,30 @@ def fit_model(table: pd.DataFrame, labels: Labels, options: ModelOptions, select
     state = _fit(standardised[:, selected], codes, options)
     references, limit = fit_novelty(standardised, labels.units)
     limit = limit if options.allow_unknown else np.inf
-    return CropModel(options.kind, list(classes), names, selected, centre, spread, references, limit, state)
+    return CropModel(
+        options.kind, list(classes), names, selected, centre, spread, references, limit, state
+    )
 
 
-def feature_importance(table: pd.DataFrame, labels: Labels, seed: int, trees: int, crop: str | None = None) -> pd.Series:
+def feature_importance(
+    table: pd.DataFrame, labels: Labels, seed: int, trees: int, crop: str | None = None
+) -> pd.Series:
     """By feature, most important first. With `crop`, for telling that crop from the rest."""
     values = table.iloc[labels.rows].to_numpy(np.float32)
     codes = (labels.crops == crop).astype(np.int64) if crop else pd.factorize(labels.crops)[0]
-    scores = forest.importance(_standardised(values, *_centre_and_spread(values)), codes, labels.units, seed, trees)
+    scores = forest.importance(
+        _standardised(values, *_centre_and_spread(values)), codes, labels.units, seed, trees
+    )
     return pd.Series(scores, table.columns).sort_values(ascending=False, kind="stable")
 
 
 def _centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a feature missing throughout
-        centre = np.nanmedian(values, axis=0) if np.isnan(values).any() else np.median(values, axis=0)
+    with warnings.catch_warnings(
+        action="ignore", category=RuntimeWarning
+    ):  # a feature missing throughout
+        centre = (
+            np.nanmedian(values, axis=0) if np.isnan(values).any() else np.median(values, axis=0)
+        )
         spread = np.nanstd(values, axis=0, dtype=np.float64)
     return np.nan_to_num(centre), np.where(spread > 0, spread, np.inf).astype(np.float32)
 
@@ -109,7 +126,9 @@ def _standardised(values: np.ndarray, centre: np.ndarray, spread: np.ndarray) ->
 
 
 def _ranking(values: np.ndarray, labels: Labels, seed: int) -> np.ndarray:
-    return np.argsort(-forest.importance(values, pd.factorize(labels.crops)[0], labels.units, seed), kind="stable")
+    return np.argsort(
+        -forest.importance(values, pd.factorize(labels.crops)[0], labels.units, seed), kind="stable"
+    )
 
 
 def _best_top(values: np.ndarray, labels: Labels, options: ModelOptions) -> int:
@@ -129,14 +148,18 @@ def _best_top(values: np.ndarray, labels: Labels, options: ModelOptions) -> int:
         ranking = _ranking(values[~held], training, options.seed)
         for index, top in enumerate(candidates):
             state = _fit(values[~held][:, ranking[:top]], codes, options, TUNING_TREES)
-            chances = _probabilities(options.kind, state, values[held][:, ranking[:top]], len(classes))
+            chances = _probabilities(
+                options.kind, state, values[held][:, ranking[:top]], len(classes)
+            )
             right[index, held] = classes[chances.argmax(axis=1)] == labels.crops[held]
     gains = np.array([np.bincount(labels.units, row) for row in right - right[-1]])
     evidence = gains.sum(axis=1) - np.sqrt((gains**2).sum(axis=1))
     return candidates[int(evidence.argmax())] if evidence.max() > 0 else candidates[-1]
 
 
-def _fit(values: np.ndarray, codes: np.ndarray, options: ModelOptions, trees: int = forest.TREES) -> forest.State:
+def _fit(
+    values: np.ndarray, codes: np.ndarray, options: ModelOptions, trees: int = forest.TREES
+) -> forest.State:
     if options.kind == "rf":
         return forest.fit(values, codes, options.seed, trees)
     if options.kind == "svm":

@@ -11,7 +11,9 @@ ROWS_AT_ONCE = 2048
 
 def fit_novelty(standardised: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, float]:
     """Reference samples, and how far from all of them a parcel may lie and still be familiar."""
-    firsts_then_rest = np.argsort(~np.isin(np.arange(len(units)), np.unique(units, return_index=True)[1]), kind="stable")
+    firsts_then_rest = np.argsort(
+        ~np.isin(np.arange(len(units)), np.unique(units, return_index=True)[1]), kind="stable"
+    )
     kept = firsts_then_rest[: min(MAX_REFERENCES, 4 * (units.max() + 1))]
     references, units = standardised[kept], units[kept]
     if units.max() + 1 < MIN_UNITS:

@@ -65,8 +65,12 @@ def select(
         ranked = feature_importance(table, labels, seed, trees)
         importance = {str(name): float(score) for name, score in ranked.items()}
         for flight, ending in zip(dataset.flights, dataset.endings, strict=True):
-            importance |= {name + ending: importance[twin + ending] for name, twin in flight.twins.items()}
-        result = Selection(output, list(ranked.index[:top]), top_share(ranked, top), importance, len(labels.rows))
+            importance |= {
+                name + ending: importance[twin + ending] for name, twin in flight.twins.items()
+            }
+        result = Selection(
+            output, list(ranked.index[:top]), top_share(ranked, top), importance, len(labels.rows)
+        )
         made = record("select", inputs, format=SELECTION_FORMAT, trees=trees, seed=seed)
         text = json.dumps(made | plain(result, names_only=True), indent=1, ensure_ascii=False)
         staging[output].write_text(text, "utf-8")
@@ -79,6 +83,8 @@ def read_selection(path: Path) -> list[str]:
         check_format(stored["format"], SELECTION_FORMAT, path)
         names = [str(name) for name in stored["selected"]]
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is missing, cut short or no selection. Make one with `uavcrop select`.") from error
+        raise InputError(
+            f"{path} is missing, cut short or no selection. Make one with `uavcrop select`."
+        ) from error
     require(names, f"{path} selects no feature.")
     return names

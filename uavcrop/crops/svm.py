@@ -35,7 +35,9 @@ def probabilities(state: State, features: np.ndarray, classes: int) -> np.ndarra
         rows = slice(start, start + ROWS_AT_ONCE)
         similarity = np.exp(-GAMMA * cdist(features[rows], state["vectors"], "sqeuclidean"))
         by_class = [similarity[:, own] @ state["weights"][:, own].T for own in members]
-        for intercept, (first, second) in zip(state["intercepts"], combinations(range(classes), 2), strict=True):
+        for intercept, (first, second) in zip(
+            state["intercepts"], combinations(range(classes), 2), strict=True
+        ):
             margin = by_class[first][:, second - 1] + by_class[second][:, first] + intercept
             chance = expit(SHARPNESS * margin).clip(1e-9, 1 - 1e-9)
             odds_against[rows, first] += (1 - chance) / chance

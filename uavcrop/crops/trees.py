@@ -15,7 +15,12 @@ CLASS_BITS = 8
 
 @kernel
 def grow(
-    values: np.ndarray, ranks: np.ndarray, labels: np.ndarray, rows: np.ndarray, tried: int, min_split: int
+    values: np.ndarray,
+    ranks: np.ndarray,
+    labels: np.ndarray,
+    rows: np.ndarray,
+    tried: int,
+    min_split: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """One tree on `rows` (which it reorders), by Gini impurity, drawing from numba's random state.
 
@@ -58,13 +63,19 @@ def grow(
                 above = min(above, values[chosen, row])
         halfway = np.float32((below + above) / 2)
         thresholds[node] = halfway if halfway < above else below
-        nodes[node], nodes[count], nodes[count + 1] = (chosen, count, 0), (LEAF, start, middle), (LEAF, middle, end)
+        nodes[node], nodes[count], nodes[count + 1] = (
+            (chosen, count, 0),
+            (LEAF, start, middle),
+            (LEAF, middle, end),
+        )
         count += 2
     return thresholds[:count].copy(), nodes[:count].copy()
 
 
 @kernel
-def _best_cut(keys: np.ndarray, size: int, totals: np.ndarray, left: np.ndarray) -> tuple[float, int]:
+def _best_cut(
+    keys: np.ndarray, size: int, totals: np.ndarray, left: np.ndarray
+) -> tuple[float, int]:
     """The purest split of (rank, class) keys, and the highest rank on its left. -1 if there is none."""
     if size > SHORT:
         keys[:size] = _radix_sorted(keys[:size])
@@ -106,10 +117,14 @@ def _radix_sorted(keys: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def leaf_of(thresholds: np.ndarray, nodes: np.ndarray, sample: np.ndarray, swapped: int, value: float) -> int:
+def leaf_of(
+    thresholds: np.ndarray, nodes: np.ndarray, sample: np.ndarray, swapped: int, value: float
+) -> int:
     """Where a sample ends up when its feature `swapped`, if not LEAF, has `value` instead."""
     node = 0
     while nodes[node, 0] != LEAF:
         feature = nodes[node, 0]
-        node = nodes[node, 1] + ((value if feature == swapped else sample[feature]) > thresholds[node])
+        node = nodes[node, 1] + (
+            (value if feature == swapped else sample[feature]) > thresholds[node]
+        )
     return node

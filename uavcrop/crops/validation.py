@@ -27,7 +27,11 @@ class Validation:
 
 
 def validate(
-    table: pd.DataFrame, labels: Labels, options: ModelOptions, method: str = "cv", progress: Progress = silent
+    table: pd.DataFrame,
+    labels: Labels,
+    options: ModelOptions,
+    method: str = "cv",
+    progress: Progress = silent,
 ) -> Validation:
     """Five folds stratified by crop, or with `holdout` the paper's 80/20: the first of them."""
     require(method in METHODS, f"--validation is one of {', '.join(METHODS)}.")
@@ -37,9 +41,17 @@ def validate(
     for fold in tracked(used, "Validating", progress):
         held, training = folds == fold, labels.where(folds != fold)
         if len(set(training.crops)) > 1:
-            predicted[held] = fit_model(table, training, options).predict(table.iloc[labels.rows[held]])[0]
+            predicted[held] = fit_model(table, training, options).predict(
+                table.iloc[labels.rows[held]]
+            )[0]
             scored |= held
     scored &= can_be_validated(labels)
     tested = labels.where(scored)
-    scores = accuracy(tested.crops, predicted[scored], tested.units, options.seed) if scored.any() else None
-    return Validation(tested, predicted[scored], scores, sorted(set(labels.crops) - set(tested.crops)))
+    scores = (
+        accuracy(tested.crops, predicted[scored], tested.units, options.seed)
+        if scored.any()
+        else None
+    )
+    return Validation(
+        tested, predicted[scored], scores, sorted(set(labels.crops) - set(tested.crops))
+    )

@@ -50,7 +50,9 @@ def read_at_samples(layers: Layers, path: Path, options: SampleOptions) -> Readi
     samples = read_samples(path, gpd.GeoSeries([shapely.box(*grid.bounds)], crs=grid.crs), options)
 
     def stacked(part: Grid) -> np.ndarray:
-        return np.stack([np.full(part.shape, np.nan) if layer is None else layer for layer in layers.read(part)])
+        return np.stack(
+            [np.full(part.shape, np.nan) if layer is None else layer for layer in layers.read(part)]
+        )
 
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a sample over a gap
         rows = [
@@ -81,28 +83,53 @@ def fit_rule(readings: Readings) -> Rule:
     # Where bare land that is no field is greener than 0.1, the threshold rises, if no crop needs it.
     needing = crops.ndvi if rule.temperature_c is None else crops.ndvi[crops.ndvi > rule.ndvi]
     barren = others.ndvi[(others.ndvi > rule.ndvi) & (others.ndvi < needing.min(initial=0.4))]
-    return replace(rule, ndvi=round(float(barren.max() + needing.min(initial=0.4)) / 2, 3)) if len(barren) else rule
+    return (
+        replace(rule, ndvi=round(float(barren.max() + needing.min(initial=0.4)) / 2, 3))
+        if len(barren)
+        else rule
+    )
 
 
 def compare_sources(readings: Readings, rule: Rule | None) -> pd.DataFrame:
     """The paper's Table 4 for one date. Without a `rule`, each sample is judged by one fitted to the others."""
-    require(not readings.is_farmland.all(), f"Comparing sensors needs samples of land that is no crop, labelled `{OTHER}`.")
+    require(
+        not readings.is_farmland.all(),
+        f"Comparing sensors needs samples of land that is no crop, labelled `{OTHER}`.",
+    )
     folds = np.argsort(np.argsort(readings.is_farmland, kind="stable")) % FOLDS
     rules = [rule or fit_rule(readings.where(folds != fold)) for fold in range(FOLDS)]
     rows, names = [], np.array([OTHER, "farmland"], object)
     for sources, (ndvi, thermal, chm) in SOURCES.items():
-        if (thermal and np.isnan(readings.temperature).all()) or (chm and np.isnan(readings.height).all()):
+        if (thermal and np.isnan(readings.temperature).all()) or (
+            chm and np.isnan(readings.height).all()
+        ):
             continue
-        layers = (readings.ndvi if ndvi else np.full(len(folds), -1.0), readings.temperature if thermal else None, readings.height if chm else None)
+        layers = (
+            readings.ndvi if ndvi else np.full(len(folds), -1.0),
+            readings.temperature if thermal else None,
+            readings.height if chm else None,
+        )
         kept = np.choose(folds, [decide(fitted, *layers) <= Reason.PINHOLE for fitted in rules])
         scores = accuracy(names[readings.is_farmland.astype(int)], names[kept.astype(int)])
-        rows.append((sources, scores.overall_accuracy, *scores.overall_interval, scores.kappa, scores.samples))
-    return pd.DataFrame(rows, columns=["sources", "overall_accuracy", "low", "high", "kappa", "samples"])
+        rows.append(
+            (
+                sources,
+                scores.overall_accuracy,
+                *scores.overall_interval,
+                scores.kappa,
+                scores.samples,
+            )
+        )
+    return pd.DataFrame(
+        rows, columns=["sources", "overall_accuracy", "low", "high", "kappa", "samples"]
+    )
 
 
 def _extreme(values: np.ndarray, side: int) -> float:
     """One sample in fifty may lie under a tree or be mislabelled."""
-    return float(np.nanquantile(values, 0.5 + 0.48 * side, method="higher" if side > 0 else "lower"))
+    return float(
+        np.nanquantile(values, 0.5 + 0.48 * side, method="higher" if side > 0 else "lower")
+    )
 
 
 def _widened(edge: float, margin: float, others: np.ndarray) -> float:

@@ -20,7 +20,12 @@ class Layers:
 
     @classmethod
     def open(
-        cls, image: ImageSource, thermal: PathLike | None, chm: PathLike | None, thermal_unit: str | None = None, z_unit: str | None = None
+        cls,
+        image: ImageSource,
+        thermal: PathLike | None,
+        chm: PathLike | None,
+        thermal_unit: str | None = None,
+        z_unit: str | None = None,
     ) -> Layers:
         image = open_image(image)
         image.require_bands(["nir", "red"], "NDVI (for colour imagery, see vlm-segment)")
@@ -37,5 +42,7 @@ class Layers:
 
     def read(self, grid: Grid) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
         nir, red = np.maximum(self.image.read(grid, ["nir", "red"]), 0)
-        temperature, height = (layer.read(grid) if layer else None for layer in (self.thermal, self.chm))
+        temperature, height = (
+            layer.read(grid) if layer else None for layer in (self.thermal, self.chm)
+        )
         return (nir - red) / np.maximum(nir + red, 1e-6), temperature, height

@@ -43,7 +43,10 @@ class FarmlandOptions:
     tile_px: int = 2048
 
     def __post_init__(self) -> None:
-        require(self.preset in (None, *PRESETS), f"Unknown preset {self.preset!r}. Use {', '.join(PRESETS)}.")
+        require(
+            self.preset in (None, *PRESETS),
+            f"Unknown preset {self.preset!r}. Use {', '.join(PRESETS)}.",
+        )
         require(self.min_area_m2 >= 0, "--min-area cannot be negative.")
 
 
@@ -74,14 +77,18 @@ def farmland(
 
     Without a preset, `samples` fit the thresholds. `compare_out` scores each set of sensors on them.
     """
-    output, (sample_path, why, table) = Path(output), map(optional_path, (samples, reasons_out, compare_out))
+    output, (sample_path, why, table) = (
+        Path(output),
+        map(optional_path, (samples, reasons_out, compare_out)),
+    )
     for path, suffixes in ((output, RASTER_SUFFIXES), (why, RASTER_SUFFIXES), (table, (".csv",))):
         require_suffix(path, suffixes)
     require(samples or not table, "--compare-out needs --samples.")
     require(
         bool(thermal or chm) != options.ndvi_only,
-        "--ndvi-only takes no --thermal or --chm." if options.ndvi_only else
-        "NDVI alone drops every bare field. Add --thermal or --chm, or ask for it with --ndvi-only.",
+        "--ndvi-only takes no --thermal or --chm."
+        if options.ndvi_only
+        else "NDVI alone drops every bare field. Add --thermal or --chm, or ask for it with --ndvi-only.",
     )
     layers = Layers.open(image, thermal, chm, options.thermal_unit, options.z_unit)
     readings = read_at_samples(layers, sample_path, sample_options) if sample_path else None
@@ -94,11 +101,20 @@ def farmland(
     with staged([output, why, table], inputs, overwrite=overwrite) as staging, ExitStack() as files:
         if table and readings:
             write_csv(compare_sources(readings, None if rule == fitted else rule), staging[table])
-        write_mask = files.enter_context(geotiff_writer(staging[output], grid, ["farmland"], made, "uint8"))
+        write_mask = files.enter_context(
+            geotiff_writer(staging[output], grid, ["farmland"], made, "uint8")
+        )
         legend = {**made, "reasons": {reason.value: reason.name.lower() for reason in Reason}}
-        write_why = why and files.enter_context(geotiff_writer(staging[why], grid, ["reason"], legend, "uint8"))
+        write_why = why and files.enter_context(
+            geotiff_writer(staging[why], grid, ["reason"], legend, "uint8")
+        )
         for window, reasons in zip(windows, runner.map(work, windows, "Farmland"), strict=True):
-            write_mask(window, np.where(reasons == Reason.NO_DATA, np.uint8(MASK_NODATA), reasons <= Reason.PINHOLE))
+            write_mask(
+                window,
+                np.where(
+                    reasons == Reason.NO_DATA, np.uint8(MASK_NODATA), reasons <= Reason.PINHOLE
+                ),
+            )
             if write_why:
                 write_why(window, reasons)
             counts += np.bincount(reasons.ravel(), minlength=256)
@@ -117,7 +133,10 @@ def choose_rule(options: FarmlandOptions, fitted: Rule | None, *, thermal: bool,
         temperature_c=options.temperature_c or base.temperature_c,
         heights_m=options.heights_m or base.heights_m,
     )
-    for used, threshold, option in ((thermal, rule.temperature_c, "--temperature"), (chm, rule.heights_m, "--height")):
+    for used, threshold, option in (
+        (thermal, rule.temperature_c, "--temperature"),
+        (chm, rule.heights_m, "--height"),
+    ):
         require(
             threshold or not used,
             f"Thresholds differ by site and month. Name a --preset ({', '.join(PRESETS)}), give "

@@ -48,14 +48,18 @@ class Reason(IntEnum):
     NO_DATA = 255
 
 
-def decide(rule: Rule, ndvi: np.ndarray, temperature: np.ndarray | None, height: np.ndarray | None) -> np.ndarray:
+def decide(
+    rule: Rule, ndvi: np.ndarray, temperature: np.ndarray | None, height: np.ndarray | None
+) -> np.ndarray:
     """A Reason for each pixel, as uint8. A gap in temperature or height skips that test there."""
     reasons = np.full(ndvi.shape, Reason.BARE, np.uint8)
     unmeasured = np.ones(ndvi.shape, bool) if temperature is None else np.isnan(temperature)
     if temperature is not None or height is not None:
         reasons[unmeasured] = Reason.NO_DATA
     if height is not None:
-        reasons[unmeasured & np.isfinite(height)] = Reason.HEIGHT_ALONE  # a lost field costs more than a kept track
+        reasons[unmeasured & np.isfinite(height)] = (
+            Reason.HEIGHT_ALONE
+        )  # a lost field costs more than a kept track
     if temperature is not None and rule.temperature_c:
         reasons[_within(temperature, rule.temperature_c)] = Reason.TEMPERATURE_FITS
     reasons[ndvi > rule.ndvi] = Reason.GREEN
@@ -71,13 +75,17 @@ def decide(rule: Rule, ndvi: np.ndarray, temperature: np.ndarray | None, height:
 def clean(reasons: np.ndarray, min_pixels: float, max_side: int) -> None:
     """Fill pinholes, then drop specks, in place. Both fit in `max_side`, so a halo of twice that is exact."""
     gaps = (reasons > Reason.PINHOLE) & (reasons != Reason.NO_DATA)
-    beside_farmland = cv2.dilate((reasons <= Reason.PINHOLE).view(np.uint8), np.ones((3, 3), np.uint8))
+    beside_farmland = cv2.dilate(
+        (reasons <= Reason.PINHOLE).view(np.uint8), np.ones((3, 3), np.uint8)
+    )
     reasons[_small_patches(gaps, min_pixels, max_side, beside_farmland > 0)] = Reason.PINHOLE
     farmland = reasons <= Reason.PINHOLE
     reasons[_small_patches(farmland, min_pixels, max_side, farmland)] = Reason.SPECK
 
 
-def _small_patches(mask: np.ndarray, min_pixels: float, max_side: int, touching: np.ndarray) -> np.ndarray:
+def _small_patches(
+    mask: np.ndarray, min_pixels: float, max_side: int, touching: np.ndarray
+) -> np.ndarray:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
     sides = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1)
     small = np.zeros(len(stats), bool)

@@ -63,30 +63,72 @@ def features(
     `extras` are other rasters by name, such as height. Without `date`, one in the image's name is used.
     """
     table_path, parcel_path, stack_path = map(optional_path, (output, parcels, stack))
-    require(table_path or stack_path, "Nothing to write. Give --parcels with -o for a table, or --stack.")
-    require(bool(table_path) == bool(parcel_path), "A table needs both --parcels and -o. For a raster, use --stack.")
+    require(
+        table_path or stack_path,
+        "Nothing to write. Give --parcels with -o for a table, or --stack.",
+    )
+    require(
+        bool(table_path) == bool(parcel_path),
+        "A table needs both --parcels and -o. For a raster, use --stack.",
+    )
     require(table_path or not extras, "--extra adds to the table, so it needs --parcels and -o.")
     require_suffix(table_path, TABLE_SUFFIXES)
     require_suffix(stack_path, RASTER_SUFFIXES)
     image = open_image(image)
     image.require_scale(plausible=not (options.grey_range or options.like))
     plan, measures = make_plan(image, options), _open_extras(extras or {}, image.grid, image)
-    require(plan.per_pixel or not stack_path, "None of these features exists per pixel, so there is no stack to write.")
-    day = parse_date(date, "--date") if date else date_in_name(image.paths[0].name) or date_in_name(image.paths[0].parent.name)
+    require(
+        plan.per_pixel or not stack_path,
+        "None of these features exists per pixel, so there is no stack to write.",
+    )
+    day = (
+        parse_date(date, "--date")
+        if date
+        else date_in_name(image.paths[0].name) or date_in_name(image.paths[0].parent.name)
+    )
     frame = read_parcels(parcel_path, encoding) if parcel_path else gpd.GeoDataFrame(geometry=[])
-    zones = parcel_zones(frame.geometry, image.grid, options.margin_m) if parcel_path else np.empty(0, object)
-    tiles = _tiles(image.grid, zones, options.tile_px or (STACK_TILE if stack_path else TABLE_TILE), everywhere=bool(stack_path))
+    zones = (
+        parcel_zones(frame.geometry, image.grid, options.margin_m)
+        if parcel_path
+        else np.empty(0, object)
+    )
+    tiles = _tiles(
+        image.grid,
+        zones,
+        options.tile_px or (STACK_TILE if stack_path else TABLE_TILE),
+        everywhere=bool(stack_path),
+    )
     require(
         not parcel_path or any(len(tile.parcels) for tile in tiles),
         f"{parcel_path} does not overlap {image}. Check that they show one site, and their CRSs.",
     )
-    inputs = [*image.paths, parcel_path, options.like, *(measure.raster.path for measure in measures.values())]
-    made = record("features", inputs, format=TABLE_FORMAT, date=day, settings=plan.settings, margin_m=options.margin_m)
+    inputs = [
+        *image.paths,
+        parcel_path,
+        options.like,
+        *(measure.raster.path for measure in measures.values()),
+    ]
+    made = record(
+        "features",
+        inputs,
+        format=TABLE_FORMAT,
+        date=day,
+        settings=plan.settings,
+        margin_m=options.margin_m,
+    )
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(zones), 3)))
     work, empty = partial(measure_tile, TileJob(image, plan, measures, bool(stack_path))), 0
-    names = (*plan.names, *(f"extra_{name}_{statistic}" for name in measures for statistic in ("mean", "sd")))
-    with staged([table_path, stack_path], inputs, overwrite=overwrite) as staging, ExitStack() as files:
-        write = stack_path and files.enter_context(geotiff_writer(staging[stack_path], image.grid, plan.per_pixel, made))
+    names = (
+        *plan.names,
+        *(f"extra_{name}_{statistic}" for name in measures for statistic in ("mean", "sd")),
+    )
+    with (
+        staged([table_path, stack_path], inputs, overwrite=overwrite) as staging,
+        ExitStack() as files,
+    ):
+        write = stack_path and files.enter_context(
+            geotiff_writer(staging[stack_path], image.grid, plan.per_pixel, made)
+        )
         for tile, (sums, pixels) in zip(tiles, runner.map(work, tiles, "Features"), strict=True):
             for group, values in sums.items():
                 for name, value in zip(group, values, strict=True):
@@ -101,13 +143,20 @@ def features(
                 log.warning("%d of %d parcels have no data in %s.", empty, len(frame), image)
             write_table(_table(frame, values, day), staging[table_path], made)
     first = table_path or Path(stack or "")
-    return FeatureResult(first, stack_path, names if table_path else plan.per_pixel, day, len(frame), empty)
+    return FeatureResult(
+        first, stack_path, names if table_path else plan.per_pixel, day, len(frame), empty
+    )
 
 
-def _open_extras(extras: Mapping[str, PathLike | Measure], grid: Grid, image: object) -> dict[str, Measure]:
+def _open_extras(
+    extras: Mapping[str, PathLike | Measure], grid: Grid, image: object
+) -> dict[str, Measure]:
     measures = {}
     for name, source in extras.items():
-        require(re.fullmatch(r"\w+", name), f"{name!r} cannot name an extra raster. Use letters, digits and _.")
+        require(
+            re.fullmatch(r"\w+", name),
+            f"{name!r} cannot name an extra raster. Use letters, digits and _.",
+        )
         measures[name] = source if isinstance(source, Measure) else open_measure(Path(source))
         measures[name].raster.require_overlap(grid, image)
     return measures
@@ -117,8 +166,12 @@ def _tiles(grid: Grid, zones: np.ndarray, size: int, *, everywhere: bool) -> lis
     tree = shapely.STRtree(zones)
     layers, tiles = overlap_layers(zones, tree), []
     for window in grid.window.tiles(-(-size // COARSE_FACTOR) * COARSE_FACTOR):
-        box = shapely.box(window.col, window.row, window.col + window.width, window.row + window.height)
-        inside = np.sort(tree.query(box.buffer(COARSE_FACTOR, join_style="mitre"), predicate="intersects"))
+        box = shapely.box(
+            window.col, window.row, window.col + window.width, window.row + window.height
+        )
+        inside = np.sort(
+            tree.query(box.buffer(COARSE_FACTOR, join_style="mitre"), predicate="intersects")
+        )
         if everywhere or len(inside):
             tiles.append(Tile(window, inside, zones[inside], layers[inside]))
     return tiles
@@ -135,9 +188,13 @@ def _statistic(name: str, totals: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.asarray(spread if name.endswith("_sd") else mean, np.float32)
 
 
-def _table(parcels: gpd.GeoDataFrame, values: pd.DataFrame, day: datetime.date | None) -> gpd.GeoDataFrame:
+def _table(
+    parcels: gpd.GeoDataFrame, values: pd.DataFrame, day: datetime.date | None
+) -> gpd.GeoDataFrame:
     """Attributes named like features are renamed, or they would be taken for features."""
-    parcels = set_aside(parcels, [name for name in parcels if is_feature(str(name).lower())] + ["flight_date"])
+    parcels = set_aside(
+        parcels, [name for name in parcels if is_feature(str(name).lower())] + ["flight_date"]
+    )
     dated = {"flight_date": day.isoformat()} if day else {}
     attributes = parcels.drop(columns="geometry").assign(**dated)
     return gpd.GeoDataFrame(pd.concat([attributes, values], axis=1), geometry=parcels.geometry)

@@ -24,7 +24,9 @@ def _evi(nir: Array, red: Array, blue: Array) -> Array:
 
 
 def _msavi(nir: Array, red: Array) -> Array:
-    return (2 * nir + 1 - np.sqrt((2 * nir - 1) ** 2 + 8 * red)) / 2  # the same root, never negative
+    return (
+        2 * nir + 1 - np.sqrt((2 * nir - 1) ** 2 + 8 * red)
+    ) / 2  # the same root, never negative
 
 
 def _chromatic(weighted: Array, total: Array) -> Array:
@@ -48,11 +50,15 @@ FORMULAS: dict[str, Callable[..., Array]] = {
     "exgr": lambda red, green, blue: _chromatic(3 * green - 2.4 * red - blue, red + green + blue),
     "ngrdi": lambda red, green: _contrast(green, red),
     "gli": lambda red, green, blue: _contrast(2 * green, red + blue),
-    "vari": lambda red, green, blue: ((green - red) / np.maximum(green + red - blue, MIN_SUM)).clip(-1, 1),
+    "vari": lambda red, green, blue: ((green - red) / np.maximum(green + red - blue, MIN_SUM)).clip(
+        -1, 1
+    ),
     "rgbvi": lambda red, green, blue: _contrast(green * green, red * blue),
     "mgrvi": lambda red, green: _contrast(green * green, red * red),
 }
-BANDS_OF = {name: tuple(inspect.signature(formula).parameters) for name, formula in FORMULAS.items()}
+BANDS_OF = {
+    name: tuple(inspect.signature(formula).parameters) for name, formula in FORMULAS.items()
+}
 
 
 def indices_for(bands: Collection[str]) -> list[str]:

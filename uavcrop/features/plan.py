@@ -44,14 +44,26 @@ class FeatureOptions:
     tile_px: int | None = None
 
     def __post_init__(self) -> None:
-        require(self.levels is None or 2 <= self.levels <= MAX_LEVELS, f"--levels is from 2 to {MAX_LEVELS}.")
-        require(not self.grey_range or self.grey_range[0] < self.grey_range[1], "--range is LO then a larger HI.")
+        require(
+            self.levels is None or 2 <= self.levels <= MAX_LEVELS,
+            f"--levels is from 2 to {MAX_LEVELS}.",
+        )
+        require(
+            not self.grey_range or self.grey_range[0] < self.grey_range[1],
+            "--range is LO then a larger HI.",
+        )
         require(
             all(side % 2 and 1 <= side <= MAX_WINDOW for side in self.window or ()),
             f"--window takes odd sides from 1 to {MAX_WINDOW}.",
         )
-        require(all(abs(step) <= MAX_WINDOW for step in self.shift or ()), f"--shift is at most {MAX_WINDOW}.")
-        require(self.homogeneity in (None, "squared", "absolute"), "--homogeneity is squared or absolute.")
+        require(
+            all(abs(step) <= MAX_WINDOW for step in self.shift or ()),
+            f"--shift is at most {MAX_WINDOW}.",
+        )
+        require(
+            self.homogeneity in (None, "squared", "absolute"),
+            "--homogeneity is squared or absolute.",
+        )
         require(self.margin_m >= 0, "--margin cannot be negative.")
         require(not (self.like and self.grey_range), "--like sets the range, so leave out --range.")
 
@@ -78,7 +90,11 @@ class Plan:
     @property
     def bands(self) -> list[str]:
         needed = {band for index in self.indices for band in BANDS_OF[index]}
-        return [band for band in self.settings.ranges if band in needed or any(name.startswith(f"{band}_") for name in self.names)]
+        return [
+            band
+            for band in self.settings.ranges
+            if band in needed or any(name.startswith(f"{band}_") for name in self.names)
+        ]
 
     def has_texture(self, band: str, ending: str = "") -> bool:
         return any(f"{band}_{measure}{ending}" in self.names for measure in MEASURES)
@@ -88,29 +104,47 @@ def make_plan(image: Image, options: FeatureOptions) -> Plan:
     indices = indices_for(image.names)
     texture = [f"{band}_{measure}" for band in image.names for measure in MEASURES]
     table_only = [f"{name}_sd" for name in (*indices, *image.names) if name != "sr"]
-    table_only += [f"{band}_{measure}_x{COARSE_FACTOR}" for band in image.names for measure in COARSE_MEASURES]
+    table_only += [
+        f"{band}_{measure}_x{COARSE_FACTOR}" for band in image.names for measure in COARSE_MEASURES
+    ]
     groups = {"paper": indices + texture, "indices": indices, "texture": texture}
-    wanted = {name for item in options.only for name in groups.get(item.strip().lower(), [item.strip().lower()])}
+    wanted = {
+        name
+        for item in options.only
+        for name in groups.get(item.strip().lower(), [item.strip().lower()])
+    }
     unknown = sorted(wanted - {*indices, *texture, *table_only})
     require(
         not unknown,
         f"{image} gives no feature {', '.join(unknown)}. Its bands ({', '.join(image.names)}) allow "
         f"{', '.join(indices)} and names such as {texture[0]}.",
     )
-    per_pixel, rest = (tuple(name for name in names if name in wanted or not options.only) for names in (indices + texture, table_only))
+    per_pixel, rest = (
+        tuple(name for name in names if name in wanted or not options.only)
+        for names in (indices + texture, table_only)
+    )
     return Plan(_settings(image, options), per_pixel, rest)
 
 
 def _settings(image: Image, options: FeatureOptions) -> FeatureSettings:
     values = "brightness" if image.is_picture else "reflectance"
-    tops = {band: 1.0 if image.is_picture else REFLECTANCE_TOPS.get(band, VISIBLE_TOP) for band in image.names}
+    tops = {
+        band: 1.0 if image.is_picture else REFLECTANCE_TOPS.get(band, VISIBLE_TOP)
+        for band in image.names
+    }
     base = FeatureSettings(values, {}, 64, (3, 3), (1, 1), "squared")
     if options.like:
         base = _stored_settings(options.like)
-        require(base.values == values, f"{options.like} was made from {base.values}, but {image} holds {values}.")
+        require(
+            base.values == values,
+            f"{options.like} was made from {base.values}, but {image} holds {values}.",
+        )
     return FeatureSettings(
         values,
-        {band: options.grey_range or base.ranges.get(band, (0.0, top)) for band, top in tops.items()},
+        {
+            band: options.grey_range or base.ranges.get(band, (0.0, top))
+            for band, top in tops.items()
+        },
         options.levels or base.levels,
         options.window or base.window,
         options.shift or base.shift,
@@ -127,5 +161,7 @@ def _stored_settings(path: Path) -> FeatureSettings:
         record = read_table(path).attrs[RECORD_KEY]
     settings = FeatureSettings.from_record(record)
     if settings is None:
-        raise InputError(f"{path} does not record how its features were made. Give --range instead.")
+        raise InputError(
+            f"{path} does not record how its features were made. Give --range instead."
+        )
     return settings

@@ -36,7 +36,11 @@ def quantise(values: np.ndarray, low: float, high: float, levels: int) -> np.nda
 
 
 def glcm(
-    grey: np.ndarray, window: tuple[int, int] = (3, 3), shift: tuple[int, int] = (1, 1), *, squared: bool = True
+    grey: np.ndarray,
+    window: tuple[int, int] = (3, 3),
+    shift: tuple[int, int] = (1, 1),
+    *,
+    squared: bool = True,
 ) -> np.ndarray:
     """float32 (8, rows, cols) in the order of `schema.MEASURES`, for levels below MAX_LEVELS.
 
@@ -44,10 +48,14 @@ def glcm(
     touch NO_LEVEL or the edge do not count. `squared` picks 1/(1+d²) over 1/(1+|d|).
     """
     halo = halo_for(window, shift)
-    return glcm_core(np.pad(grey.astype(np.int16), halo, constant_values=NO_LEVEL), halo, window, shift, squared)
+    return glcm_core(
+        np.pad(grey.astype(np.int16), halo, constant_values=NO_LEVEL), halo, window, shift, squared
+    )
 
 
-def glcm_core(grey: np.ndarray, halo: int, window: tuple[int, int], shift: tuple[int, int], squared: bool) -> np.ndarray:
+def glcm_core(
+    grey: np.ndarray, halo: int, window: tuple[int, int], shift: tuple[int, int], squared: bool
+) -> np.ndarray:
     """The same for int16 levels that come with their halo."""
     measures = np.empty((8, grey.shape[0] - 2 * halo, grey.shape[1] - 2 * halo), np.float32)
     pairs = np.empty(measures.shape[1:], np.float32)
@@ -59,12 +67,21 @@ def glcm_core(grey: np.ndarray, halo: int, window: tuple[int, int], shift: tuple
 
 @kernel
 def _fill(
-    grey: np.ndarray, halo: int, window: tuple[int, int], shift: tuple[int, int], squared: bool, out: np.ndarray, pairs: np.ndarray
+    grey: np.ndarray,
+    halo: int,
+    window: tuple[int, int],
+    shift: tuple[int, int],
+    squared: bool,
+    out: np.ndarray,
+    pairs: np.ndarray,
 ) -> None:
     rows, cols = window
     height, width = pairs.shape
     top, left, span = halo - rows // 2, halo - cols // 2, width + cols - 1
-    terms, codes = np.zeros((rows, TERMS, span), np.int32), np.empty((rows, span), np.int32)  # rings
+    terms, codes = (
+        np.zeros((rows, TERMS, span), np.int32),
+        np.empty((rows, span), np.int32),
+    )  # rings
     columns, sums = np.zeros((TERMS, span), np.int32), np.empty((TERMS, width), np.int32)
     table = np.zeros(MAX_LEVELS**2 if rows * cols > FEW_PAIRS else 0, np.int16)
     counts = np.arange(rows * cols + 2)
@@ -72,7 +89,13 @@ def _fill(
     for row in range(height + rows - 1):
         slot, line = row % rows, row - rows + 1
         _add(columns.reshape(-1), terms[slot].reshape(-1), -1)
-        _pair_terms(grey[top + row, left:], grey[top + row + shift[1], left + shift[0] :], squared, terms[slot], codes[slot])
+        _pair_terms(
+            grey[top + row, left:],
+            grey[top + row + shift[1], left + shift[0] :],
+            squared,
+            terms[slot],
+            codes[slot],
+        )
         _add(columns.reshape(-1), terms[slot].reshape(-1), 1)
         if line < 0:
             continue
@@ -94,8 +117,19 @@ def _add(total: np.ndarray, values: np.ndarray, sign: int) -> None:
 
 
 @kernel
-def _pair_terms(here: np.ndarray, there: np.ndarray, squared: bool, terms: np.ndarray, codes: np.ndarray) -> None:
-    n, a, b, aa, bb, dis, con, hom = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5], terms[6], terms[7]
+def _pair_terms(
+    here: np.ndarray, there: np.ndarray, squared: bool, terms: np.ndarray, codes: np.ndarray
+) -> None:
+    n, a, b, aa, bb, dis, con, hom = (
+        terms[0],
+        terms[1],
+        terms[2],
+        terms[3],
+        terms[4],
+        terms[5],
+        terms[6],
+        terms[7],
+    )
     for x in range(len(codes)):
         n[x] = (here[x] | there[x]) >= 0
     for x in range(len(codes)):
@@ -108,12 +142,26 @@ def _pair_terms(here: np.ndarray, there: np.ndarray, squared: bool, terms: np.nd
     for x in range(len(codes)):
         con[x] = dis[x] * dis[x]
     for x in range(len(codes)):
-        hom[x] = n[x] * np.int32(np.float32(HOMOGENEITY_UNIT) / (np.float32(1) + np.float32(distance[x])) + np.float32(0.5))
+        hom[x] = n[x] * np.int32(
+            np.float32(HOMOGENEITY_UNIT) / (np.float32(1) + np.float32(distance[x]))
+            + np.float32(0.5)
+        )
 
 
 @kernel
-def _moments(sums: np.ndarray, centres: np.ndarray, out: np.ndarray, line: int, pairs: np.ndarray) -> None:
-    n, a, b, aa, bb, dis, con, hom = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6], sums[7]
+def _moments(
+    sums: np.ndarray, centres: np.ndarray, out: np.ndarray, line: int, pairs: np.ndarray
+) -> None:
+    n, a, b, aa, bb, dis, con, hom = (
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3],
+        sums[4],
+        sums[5],
+        sums[6],
+        sums[7],
+    )
     for x in range(len(pairs)):
         pairs[x] = np.float32(n[x]) if (n[x] > 0) & (centres[x] >= 0) else np.float32(np.nan)
     for measure, total, unit in ((0, a, 1), (2, hom, HOMOGENEITY_UNIT), (3, con, 1), (4, dis, 1)):
@@ -132,7 +180,9 @@ def _moments(sums: np.ndarray, centres: np.ndarray, out: np.ndarray, line: int, 
 
 
 @kernel
-def _order_by_comparing(codes: np.ndarray, line: int, pairs: np.ndarray, product: np.ndarray, asm: np.ndarray) -> None:
+def _order_by_comparing(
+    codes: np.ndarray, line: int, pairs: np.ndarray, product: np.ndarray, asm: np.ndarray
+) -> None:
     """With c the number of pairs equal to each of the n, ASM is Σc / n² and entropy ln Π(n/c) / n."""
     rows, width = len(codes), len(pairs)
     cols = codes.shape[1] - width + 1
@@ -156,7 +206,12 @@ def _order_by_comparing(codes: np.ndarray, line: int, pairs: np.ndarray, product
 
 @kernel
 def _order_by_counting(
-    codes: np.ndarray, table: np.ndarray, growth: np.ndarray, pairs: np.ndarray, entropy: np.ndarray, asm: np.ndarray
+    codes: np.ndarray,
+    table: np.ndarray,
+    growth: np.ndarray,
+    pairs: np.ndarray,
+    entropy: np.ndarray,
+    asm: np.ndarray,
 ) -> None:
     """Slide a table of counts along the row. `growth[c]` is what c ln c gains from c to c + 1."""
     span = codes.shape[1]
@@ -173,4 +228,7 @@ def _order_by_counting(
                 table[entering] += 1
         if cols - 1 <= x < span:
             n = np.float64(pairs[x - cols + 1])
-            entropy[x - cols + 1], asm[x - cols + 1] = np.log(n) - logs / LOG_UNIT / n, squares / (n * n)
+            entropy[x - cols + 1], asm[x - cols + 1] = (
+                np.log(n) - logs / LOG_UNIT / n,
+                squares / (n * n),
+            )

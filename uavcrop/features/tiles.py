@@ -40,34 +40,76 @@ class Tile:
 def measure_tile(job: TileJob, tile: Tile) -> tuple[Totals, np.ndarray | None]:
     plan, window = job.plan, tile.window
     totals: Totals = {}
-    runs = pixel_runs(tile.zones, tile.layers, window) if len(tile.zones) else np.empty((0, 4), np.int64)
+    runs = (
+        pixel_runs(tile.zones, tile.layers, window)
+        if len(tile.zones)
+        else np.empty((0, 4), np.int64)
+    )
 
-    def add(names: tuple[str, ...], values: np.ndarray, runs: np.ndarray, first_row: int = 0) -> None:
-        accumulate(values, runs, first_row, totals.setdefault(names, np.zeros((len(names), len(tile.zones), 3))))
+    def add(
+        names: tuple[str, ...], values: np.ndarray, runs: np.ndarray, first_row: int = 0
+    ) -> None:
+        accumulate(
+            values,
+            runs,
+            first_row,
+            totals.setdefault(names, np.zeros((len(names), len(tile.zones), 3))),
+        )
 
     # One read serves both scales: whole coarse pixels, with the coarse texture's halo around them.
     halo, rim = plan.halo, plan.halo * COARSE_FACTOR
-    whole = Window(window.row, window.col, *(-(-side // COARSE_FACTOR) * COARSE_FACTOR for side in (window.height, window.width)))
-    bands = dict(zip(plan.bands, job.image.read(job.image.grid.part(whole.padded(rim)), plan.bands), strict=True))
+    whole = Window(
+        window.row,
+        window.col,
+        *(-(-side // COARSE_FACTOR) * COARSE_FACTOR for side in (window.height, window.width)),
+    )
+    bands = dict(
+        zip(
+            plan.bands,
+            job.image.read(job.image.grid.part(whole.padded(rim)), plan.bands),
+            strict=True,
+        )
+    )
     fine = window.padded(halo).within(whole.padded(rim)).slices
-    greys = {band: _grey(plan, band, values)[fine].copy() for band, values in bands.items() if plan.has_texture(band)}
-    pixels = np.empty((len(plan.per_pixel), window.height, window.width), np.float32) if job.keep_pixels else None
+    greys = {
+        band: _grey(plan, band, values)[fine].copy()
+        for band, values in bands.items()
+        if plan.has_texture(band)
+    }
+    pixels = (
+        np.empty((len(plan.per_pixel), window.height, window.width), np.float32)
+        if job.keep_pixels
+        else None
+    )
     step = max(STRIP_PIXELS // window.width, 4 * halo)
     for top in range(0, window.height, step):
         bottom = min(top + step, window.height)
         strip_runs = runs[slice(*np.searchsorted(runs[:, 0], [top, bottom]))]
         if pixels is None and not len(strip_runs):
             continue
-        strip = {band: values[rim + top : rim + bottom, rim : rim + window.width] for band, values in bands.items()}
+        strip = {
+            band: values[rim + top : rim + bottom, rim : rim + window.width]
+            for band, values in bands.items()
+        }
         grey = {band: levels[top : bottom + 2 * halo] for band, levels in greys.items()}
         for names, values in _strip_features(plan, strip, grey):
             add(names, values, strip_runs, top)
             if pixels is not None:
                 _keep(pixels[:, top:bottom], plan.per_pixel, names, values)
-    coarse_bands = [band for band in bands if plan.has_texture(band, f"_x{COARSE_FACTOR}") and len(runs)]
-    coarse_runs = pixel_runs(tile.zones, tile.layers, window, COARSE_FACTOR) if coarse_bands else runs
+    coarse_bands = [
+        band for band in bands if plan.has_texture(band, f"_x{COARSE_FACTOR}") and len(runs)
+    ]
+    coarse_runs = (
+        pixel_runs(tile.zones, tile.layers, window, COARSE_FACTOR) if coarse_bands else runs
+    )
     for band in coarse_bands:
-        averaged = cv2.resize(bands[band], None, fx=1 / COARSE_FACTOR, fy=1 / COARSE_FACTOR, interpolation=cv2.INTER_AREA)
+        averaged = cv2.resize(
+            bands[band],
+            None,
+            fx=1 / COARSE_FACTOR,
+            fy=1 / COARSE_FACTOR,
+            interpolation=cv2.INTER_AREA,
+        )
         names = tuple(f"{band}_{measure}_x{COARSE_FACTOR}" for measure in MEASURES)
         add(names, _texture(plan, _grey(plan, band, averaged)), coarse_runs)
     for name, extra in job.extras.items():
@@ -94,10 +136,14 @@ def _grey(plan: Plan, band: str, values: np.ndarray) -> np.ndarray:
 
 def _texture(plan: Plan, grey: np.ndarray) -> np.ndarray:
     settings = plan.settings
-    return glcm_core(grey, plan.halo, settings.window, settings.shift, settings.homogeneity == "squared")
+    return glcm_core(
+        grey, plan.halo, settings.window, settings.shift, settings.homogeneity == "squared"
+    )
 
 
-def _keep(pixels: np.ndarray, wanted: Sequence[str], names: Sequence[str], values: np.ndarray) -> None:
+def _keep(
+    pixels: np.ndarray, wanted: Sequence[str], names: Sequence[str], values: np.ndarray
+) -> None:
     for name, layer in zip(names, values, strict=True):
         if name in wanted:
             pixels[wanted.index(name)] = layer

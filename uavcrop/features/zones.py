@@ -20,10 +20,14 @@ def parcel_zones(parcels: gpd.GeoSeries, grid: Grid, margin_m: float) -> np.ndar
         parcels = _inset(parcels.to_crs(metric_crs_of(parcels)), margin_m)
     zones = transformed(parcels.to_crs(grid.crs).to_numpy(), ~grid.transform)
     zones[~np.isfinite(shapely.bounds(zones)).all(axis=1)] = shapely.Polygon()
-    thin = ~shapely.is_empty(zones) & (shapely.area(zones) < np.maximum(SMALL_PIXELS, shapely.length(zones)))
+    thin = ~shapely.is_empty(zones) & (
+        shapely.area(zones) < np.maximum(SMALL_PIXELS, shapely.length(zones))
+    )
     for index in np.flatnonzero(thin):
         west, south, east, north = np.floor(zones[index].bounds)
-        if not shapely.contains_xy(zones[index], *np.mgrid[west : east + 1, south : north + 1] + 0.5).any():
+        if not shapely.contains_xy(
+            zones[index], *np.mgrid[west : east + 1, south : north + 1] + 0.5
+        ).any():
             x, y = np.floor(zones[index].representative_point().coords[0])
             zones[index] = shapely.box(x, y, x + 1, y + 1)
     return zones
@@ -55,7 +59,9 @@ def overlap_layers(zones: np.ndarray, tree: shapely.STRtree) -> np.ndarray:
     return layers
 
 
-def pixel_runs(zones: np.ndarray, layers: np.ndarray, window: Window, factor: int = 1) -> np.ndarray:
+def pixel_runs(
+    zones: np.ndarray, layers: np.ndarray, window: Window, factor: int = 1
+) -> np.ndarray:
     """Rows of (row, first column, end column, zone), sorted by row, on pixels `factor` wide."""
     shape = (-(-window.height // factor), -(-window.width // factor))
     transform = Affine.translation(window.col, window.row) @ Affine.scale(factor)

@@ -5,7 +5,18 @@ from collections.abc import Sequence
 
 from uavcrop.errors import InputError, require
 
-REFLECTIVE = ("coastal", "blue", "green", "yellow", "red", "rededge", "rededge2", "nir", "swir1", "swir2")
+REFLECTIVE = (
+    "coastal",
+    "blue",
+    "green",
+    "yellow",
+    "red",
+    "rededge",
+    "rededge2",
+    "nir",
+    "swir1",
+    "swir2",
+)
 BANDS = (*REFLECTIVE, "pan", "thermal", "alpha", "skip")
 RGB = ("red", "green", "blue")
 
@@ -67,7 +78,9 @@ def band_in(text: str) -> str | None:
 def band_at(wavelength: float) -> str | None:
     """The band around a wavelength in nanometres or micrometres."""
     nanometres = round(wavelength * 1000 if wavelength < 20 else wavelength)
-    return next((band for band, (low, high) in WAVELENGTHS_NM.items() if low <= nanometres <= high), None)
+    return next(
+        (band for band, (low, high) in WAVELENGTHS_NM.items() if low <= nanometres <= high), None
+    )
 
 
 def parse_bands(names: str | Sequence[str]) -> tuple[str, ...]:
@@ -84,6 +97,8 @@ def parse_bands(names: str | Sequence[str]) -> tuple[str, ...]:
 def sensor_bands(sensor: str, count: int) -> tuple[str, ...]:
     """A sensor's bands in camera order. Altum's thermal band is often exported on its own."""
     key = re.sub(r"[\s_]+", "-", sensor.strip().lower())
-    require(key in SENSORS, f"Unknown sensor {sensor!r}. Use one of {', '.join(SENSORS)}, or --bands.")
+    require(
+        key in SENSORS, f"Unknown sensor {sensor!r}. Use one of {', '.join(SENSORS)}, or --bands."
+    )
     bands = SENSORS[key]
     return bands[:-1] if bands[-1] == "thermal" and count < len(bands) else bands

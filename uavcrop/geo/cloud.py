@@ -18,7 +18,16 @@ from pyproj import CRS
 
 from uavcrop.errors import InputError, require
 from uavcrop.geo.cloud_crs import height_unit, stated_crs
-from uavcrop.geo.crs import LENGTH_UNITS, horizontal, keeps_lengths, metric_crs, parse_crs, same_crs, transformer, unit_in_metres
+from uavcrop.geo.crs import (
+    LENGTH_UNITS,
+    horizontal,
+    keeps_lengths,
+    metric_crs,
+    parse_crs,
+    same_crs,
+    transformer,
+    unit_in_metres,
+)
 from uavcrop.geo.exports import cloud_files
 from uavcrop.geo.grid import Grid
 from uavcrop.limits import check_limit
@@ -76,21 +85,26 @@ class Cloud:
 
     def placed(self, grid: Grid) -> Grid:
         """A grid in working metres, as a grid of the CRS."""
-        return Grid(self.crs, Affine.scale(1 / unit_in_metres(self.crs)) @ grid.transform, *grid.shape)
+        return Grid(
+            self.crs, Affine.scale(1 / unit_in_metres(self.crs)) @ grid.transform, *grid.shape
+        )
 
     def rewrite(self, path: Path, change: Callable[[CloudFile, Chunk], None]) -> None:
         """Copy every point, in order and with all its fields, to one file, changing it on the way."""
         first = self.files[0]
         for file in self.files[1:]:
             require(
-                same_crs(file.crs, first.crs) and file.header.point_format == first.header.point_format,
+                same_crs(file.crs, first.crs)
+                and file.header.point_format == first.header.point_format,
                 f"{file.path} and {first.path} differ in CRS or point format, so they cannot go into "
                 "one cloud. Process them one at a time.",
             )
         header = copy.deepcopy(first.header)
         header.vlrs = VLRList(vlr for vlr in header.vlrs if vlr.user_id != "copc")
         header.evlrs = None
-        if not same_crs(horizontal(stated_crs(header) or self.crs), first.crs) or not stated_crs(header):
+        if not same_crs(horizontal(stated_crs(header) or self.crs), first.crs) or not stated_crs(
+            header
+        ):
             header.add_crs(first.crs, keep_compatibility=bool(first.crs.to_epsg()))
         try:
             with laspy.open(path, "w", header=header) as writer:
@@ -103,17 +117,28 @@ class Cloud:
 
 
 def open_cloud(
-    paths: Sequence[Path], crs: str | None = None, z_unit: str | None = None, *, work_in: CRS | None = None
+    paths: Sequence[Path],
+    crs: str | None = None,
+    z_unit: str | None = None,
+    *,
+    work_in: CRS | None = None,
 ) -> Cloud:
     """`crs` and `z_unit` overrule the files'. Degrees and Web Mercator are worked on in UTM."""
-    require(z_unit in (None, *LENGTH_UNITS), f"Unknown --z-unit {z_unit!r}. Use {', '.join(LENGTH_UNITS)}.")
+    require(
+        z_unit in (None, *LENGTH_UNITS),
+        f"Unknown --z-unit {z_unit!r}. Use {', '.join(LENGTH_UNITS)}.",
+    )
     opened = [_open_file(path, crs, z_unit) for path in cloud_files(paths)]
     files = tuple(file for file in opened if file.header.point_count)
     require(files, f"{opened[0].path} holds no points.")
-    check_limit("points", sum(file.header.point_count for file in files), str(paths[0]), "Split the area.")
+    check_limit(
+        "points", sum(file.header.point_count for file in files), str(paths[0]), "Split the area."
+    )
     first = next(files[0].chunks(200_000))
     x, y = float(np.median(first.x)), float(np.median(first.y))
-    working = work_in or (files[0].crs if keeps_lengths(files[0].crs, x, y) else metric_crs(files[0].crs, x, y))
+    working = work_in or (
+        files[0].crs if keeps_lengths(files[0].crs, x, y) else metric_crs(files[0].crs, x, y)
+    )
     points = np.array(_metres(files[0], first, working))
     points = points[:, np.isfinite(points).all(axis=0)]
     require(
@@ -138,14 +163,20 @@ def _open_file(path: Path, crs: str | None, z_unit: str | None) -> CloudFile:
             "and add --z-unit if its heights are in another unit."
         )
     metres_per_z = LENGTH_UNITS[z_unit] if z_unit else height_unit(header, full)
-    return CloudFile(path, header, horizontal(full.source_crs if full.is_bound else full), metres_per_z)
+    return CloudFile(
+        path, header, horizontal(full.source_crs if full.is_bound else full), metres_per_z
+    )
 
 
 def _metres(file: CloudFile, chunk: Chunk, crs: CRS) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     x, y, z = np.asarray(chunk.x), np.asarray(chunk.y), np.asarray(chunk.z)
     if not same_crs(file.crs, crs):
         x, y = transformer(file.crs, crs).transform(x, y)
-    for values, unit in ((x, unit_in_metres(crs)), (y, unit_in_metres(crs)), (z, file.metres_per_z)):
+    for values, unit in (
+        (x, unit_in_metres(crs)),
+        (y, unit_in_metres(crs)),
+        (z, file.metres_per_z),
+    ):
         if unit != 1:
             values *= unit
     return x, y, z

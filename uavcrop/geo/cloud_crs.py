@@ -42,7 +42,11 @@ def height_unit(header: laspy.LasHeader, crs: CRS) -> float:
 
 def _records(header: laspy.LasHeader) -> dict[int, bytes]:
     records = [*header.vlrs, *(header.evlrs or [])]
-    return {vlr.record_id: bytes(vlr.record_data_bytes()) for vlr in records if vlr.user_id == "LASF_Projection"}
+    return {
+        vlr.record_id: bytes(vlr.record_data_bytes())
+        for vlr in records
+        if vlr.user_id == "LASF_Projection"
+    }
 
 
 def _keys(records: dict[int, bytes]) -> np.ndarray:
@@ -58,9 +62,13 @@ def _from_keys(records: dict[int, bytes]) -> CRS | None:
     if not len(keys):
         return None
     if PROJECTED_KEY in keys[:, 0] and MODEL_KEY not in keys[:, 0]:
-        keys = np.vstack([[MODEL_KEY, 0, 1, 1], keys])  # GDAL needs the model type, which writers omit
+        keys = np.vstack(
+            [[MODEL_KEY, 0, 1, 1], keys]
+        )  # GDAL needs the model type, which writers omit
     directory = [1, 1, 0, len(keys), *keys.ravel().tolist()]
-    tags: list[tuple[int, str, int, object, bool]] = [(KEY_RECORD, "H", len(directory), directory, True)]
+    tags: list[tuple[int, str, int, object, bool]] = [
+        (KEY_RECORD, "H", len(directory), directory, True)
+    ]
     if numbers := np.frombuffer(records.get(NUMBER_RECORD, b""), "<f8").tolist():
         tags.append((NUMBER_RECORD, "d", len(numbers), numbers, True))
     if text := records.get(TEXT_RECORD):

@@ -45,26 +45,37 @@ def cloud_files(paths: Sequence[Path]) -> list[Path]:
 def _images_in(folder: Path) -> list[Path]:
     found = _first_match(folder, IMAGE_PATTERNS)
     if not found:
-        rasters = [file for file in _first_match(folder, [r".*\.tiff?"]) if not NOT_IMAGERY.search(file.stem.lower())]
+        rasters = [
+            file
+            for file in _first_match(folder, [r".*\.tiff?"])
+            if not NOT_IMAGERY.search(file.stem.lower())
+        ]
         named = [file for file in rasters if band_in(file.stem) in REFLECTIVE]
         found = named if len(named) > 1 else rasters
         if len(found) != 1 and found is not named:
             listed = ", ".join(file.name for file in rasters[:8]) or "no GeoTIFF"
-            raise InputError(f"It is not clear which image {folder} stands for ({listed}). Name the files.")
+            raise InputError(
+                f"It is not clear which image {folder} stands for ({listed}). Name the files."
+            )
     _require_one_folder(folder, found)
     return found
 
 
 def _require_one_folder(folder: Path, files: list[Path]) -> None:
     places = sorted({str(file.parent) for file in files})
-    require(len(places) == 1, f"{folder} holds several exports ({', '.join(places[:4])}). Name one of them.")
+    require(
+        len(places) == 1,
+        f"{folder} holds several exports ({', '.join(places[:4])}). Name one of them.",
+    )
 
 
 def _first_match(folder: Path, patterns: Sequence[str]) -> list[Path]:
     files = [
         file
         for file in sorted(folder.rglob("*"))
-        if not any(part.startswith(".") or part == "tiles" for part in file.relative_to(folder).parts)
+        if not any(
+            part.startswith(".") or part == "tiles" for part in file.relative_to(folder).parts
+        )
     ]
     for pattern in patterns:
         if found := [file for file in files if re.fullmatch(pattern, file.name.lower())]:

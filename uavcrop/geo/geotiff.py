@@ -52,7 +52,9 @@ def geotiff_writer(
         "photometric": "minisblack",
         "bigtiff": "if_safer",
         "num_threads": "all_cpus",
-        **({"compress": "zstd", "zstd_level": 1} if large else {"compress": "deflate", "zlevel": 1}),
+        **(
+            {"compress": "zstd", "zstd_level": 1} if large else {"compress": "deflate", "zlevel": 1}
+        ),
     }
     with rasterio.open(path, "w", **profile) as target:
         target.descriptions = tuple(names)
@@ -62,7 +64,9 @@ def geotiff_writer(
 
         def write(window: Window, values: np.ndarray) -> None:
             spans = tuple((part.start, part.stop) for part in window.slices)
-            target.write(values.reshape(-1, *values.shape[-2:]).astype(dtype, copy=False), window=spans)
+            target.write(
+                values.reshape(-1, *values.shape[-2:]).astype(dtype, copy=False), window=spans
+            )
 
         yield write
     check_whole(path)

@@ -31,7 +31,9 @@ class Window:
         return slice(self.row, self.row + self.height), slice(self.col, self.col + self.width)
 
     def padded(self, halo: int) -> Window:
-        return Window(self.row - halo, self.col - halo, self.height + 2 * halo, self.width + 2 * halo)
+        return Window(
+            self.row - halo, self.col - halo, self.height + 2 * halo, self.width + 2 * halo
+        )
 
     def intersection(self, other: Window) -> Window:
         row, col = max(self.row, other.row), max(self.col, other.col)
@@ -99,7 +101,9 @@ class Grid:
             x, y = transformer(self.crs, crs).transform(x, y)
         return x, y
 
-    def pixels_of(self, other: Grid, cols: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def pixels_of(
+        self, other: Grid, cols: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Another grid's pixel positions as columns and rows of this one."""
         return apply(~self.transform, *other.locate(cols, rows, self.crs))
 
@@ -109,7 +113,9 @@ class Grid:
         if not np.isfinite([cols, rows]).all():
             return Window(0, 0, 0, 0)
         row, col = math.floor(rows.min() + 1e-4), math.floor(cols.min() + 1e-4)
-        return Window(row, col, math.ceil(rows.max() - 1e-4) - row, math.ceil(cols.max() - 1e-4) - col)
+        return Window(
+            row, col, math.ceil(rows.max() - 1e-4) - row, math.ceil(cols.max() - 1e-4) - col
+        )
 
     def overlaps(self, other: Grid) -> bool:
         return not self.window_of(other).intersection(self.window).is_empty
@@ -153,7 +159,9 @@ class Grid:
         west, south, east, north = self.bounds_in(crs)
         if math.isclose(cell_m, self.pixel_m, rel_tol=1e-6) and same_crs(crs, self.crs):
             cell_m = self.transform.a if self.transform.b == 0 < self.transform.a else cell_m
-        height, width = (max(math.ceil(side / cell_m - 1e-3), 1) for side in (north - south, east - west))
+        height, width = (
+            max(math.ceil(side / cell_m - 1e-3), 1) for side in (north - south, east - west)
+        )
         return Grid(crs, Affine(cell_m, 0, west, 0, -cell_m, north), height, width)
 
     def check_size(self, subject: str, kind: str = "pixels") -> None:

@@ -158,7 +158,9 @@ def open_image(
 
 
 def as_paths(source: PathLike | Sequence[PathLike]) -> list[Path]:
-    return [Path(source)] if isinstance(source, str | os.PathLike) else [Path(path) for path in source]
+    return (
+        [Path(source)] if isinstance(source, str | os.PathLike) else [Path(path) for path in source]
+    )
 
 
 def _scaled(rasters: dict[str, Raster], scale: float | None) -> Image:
@@ -173,7 +175,11 @@ def _scaled(rasters: dict[str, Raster], scale: float | None) -> Image:
     if scale or not tagged:
         if not scale and is_picture:
             scale = 255
-        elif not scale and kinds <= {"float32", "float64"} and _is_reflectance(list(rasters.values())):
+        elif (
+            not scale
+            and kinds <= {"float32", "float64"}
+            and _is_reflectance(list(rasters.values()))
+        ):
             scale = 1
         tags = dict.fromkeys(rasters, (1 / scale if scale else None, 0.0))
     bands = {name: Band(raster, *tags[name]) for name, raster in rasters.items()}
@@ -182,4 +188,6 @@ def _scaled(rasters: dict[str, Raster], scale: float | None) -> Image:
 
 def _is_reflectance(rasters: list[Raster]) -> bool:
     low, high = np.array([np.nanpercentile(raster.sample(), [2, 98]) for raster in rasters]).T
-    return bool(low.min() >= REFLECTANCE_RANGE[0] and DARKEST_SCENE < high.max() <= REFLECTANCE_RANGE[1])
+    return bool(
+        low.min() >= REFLECTANCE_RANGE[0] and DARKEST_SCENE < high.max() <= REFLECTANCE_RANGE[1]
+    )

@@ -103,7 +103,9 @@ def open_thermal(path: Path, unit: str | None = None, crs: str | None = None) ->
         could_be_tenths = (sample == sample.round()).all() and high - low > WHOLE_KELVIN_SPREAD
         if not fitting or (fitting == ["kelvin"] and could_be_tenths):
             hint = "kelvin or tenths of a degree" if fitting else "no usual unit"
-            raise InputError(f"{path} runs from {low:.5g} to {high:.5g}, which is {hint}. {choices}")
+            raise InputError(
+                f"{path} runs from {low:.5g} to {high:.5g}, which is {hint}. {choices}"
+            )
         unit = fitting[0]
     require(
         unit in THERMAL_UNITS and _on_land(typical, unit),

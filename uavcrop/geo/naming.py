@@ -78,7 +78,10 @@ def name_bands(
         "Give --bands one name for each; `skip` leaves a band out.",
     )
     for name in set(names) - {"skip", "alpha"}:
-        require(names.count(name) == 1, f"{subject}: two bands are called {name}. Tell them apart with --bands.")
+        require(
+            names.count(name) == 1,
+            f"{subject}: two bands are called {name}. Tell them apart with --bands.",
+        )
     return names
 
 

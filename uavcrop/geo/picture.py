@@ -49,6 +49,8 @@ class Picture:
         """uint8 (rows, cols, bands), black in gaps, and where there is data."""
         values = np.moveaxis(self.image.read(grid, self.names), 0, -1)
         valid = np.isfinite(values).all(axis=-1)
-        values = (values - self.low.astype(np.float32)) * (255 / (self.high - self.low)).astype(np.float32)
+        values = (values - self.low.astype(np.float32)) * (255 / (self.high - self.low)).astype(
+            np.float32
+        )
         values[~valid] = 0
         return np.ascontiguousarray(values.clip(0, 255).round(), np.uint8), valid

@@ -48,7 +48,9 @@ def outline(labels: np.ndarray, grid: Grid) -> gpd.GeoDataFrame:
 
 
 def transformed(shapes: np.ndarray, transform: Affine) -> np.ndarray:
-    return np.asarray(shapely.transform(shapes, lambda xy: np.column_stack(apply(transform, *xy.T))))
+    return np.asarray(
+        shapely.transform(shapes, lambda xy: np.column_stack(apply(transform, *xy.T)))
+    )
 
 
 def only_polygons(shapes: np.ndarray) -> np.ndarray:

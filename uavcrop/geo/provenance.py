@@ -15,7 +15,12 @@ from uavcrop import __version__
 def record(stage: str, inputs: Iterable[Path | None], **parameters: Any) -> dict[str, Any]:
     """Inputs are given by name and size: outputs get handed on, and folder names are private."""
     files = [{"name": path.name, "bytes": path.stat().st_size} for path in inputs if path]
-    return {"uavcrop": __version__, "stage": stage, "inputs": files, **plain(parameters, names_only=True)}
+    return {
+        "uavcrop": __version__,
+        "stage": stage,
+        "inputs": files,
+        **plain(parameters, names_only=True),
+    }
 
 
 def plain(value: Any, *, names_only: bool = False) -> Any:

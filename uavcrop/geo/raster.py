@@ -37,8 +37,12 @@ class Raster:
         with dataset(path) as source:
             require(source.count, f"{path} holds no raster band. Export it as a GeoTIFF.")
             stated = crs or (source.crs.to_wkt() if source.crs else None)
-            grid = Grid(horizontal(parse_crs(stated)) if stated else None, source.transform, *source.shape)
-            alpha = next((i for i in source.indexes if source.colorinterp[i - 1] == ColorInterp.alpha), None)
+            grid = Grid(
+                horizontal(parse_crs(stated)) if stated else None, source.transform, *source.shape
+            )
+            alpha = next(
+                (i for i in source.indexes if source.colorinterp[i - 1] == ColorInterp.alpha), None
+            )
             indexes = tuple(index for index in source.indexes if index != alpha)
         if georeferenced:
             require(
@@ -88,7 +92,9 @@ class Raster:
                 for row in (np.arange(count) + 0.5) / count
                 for col in (np.arange(count) + 0.5) / count
             }
-            patches = [self.read_window(spot.padded(SAMPLE_SIDE // 2)) for spot in sorted(spots, key=repr)]
+            patches = [
+                self.read_window(spot.padded(SAMPLE_SIDE // 2)) for spot in sorted(spots, key=repr)
+            ]
             values = np.hstack([patch[:, np.isfinite(patch).any(axis=0)] for patch in patches])
             if values.size:
                 break

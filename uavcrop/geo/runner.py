@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from uavcrop.errors import SetupError
-from uavcrop.progress import Progress, silent
+from uavcrop.progress import Progress, silent, tracked
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -30,9 +30,14 @@ class Runner:
     executor: Executor | None = None
     progress: Progress = silent
 
-    def map(self, work: Callable[[Task], Result], tasks: Collection[Task], step: str) -> Iterator[Result]:
+    def map(
+        self, work: Callable[[Task], Result], tasks: Collection[Task], step: str
+    ) -> Iterator[Result]:
         """Results in the order of the tasks, with few enough in flight to bound memory."""
         workers = self.workers or default_workers()
+        if workers == 1 and not self.executor:  # in this thread, where Ctrl-C reaches it at once
+            yield from map(work, tracked(tasks, step, self.progress))
+            return
         pending: deque[Future[Result]] = deque()
         queue = iter(tasks)
         with ExitStack() as stack:
@@ -57,7 +62,9 @@ def cluster_runner(address: str, progress: Progress = silent) -> Iterator[Runner
     try:
         from distributed import Client
     except ImportError as error:
-        raise SetupError("A cluster needs Dask. Install uavcrop with its [cluster] extra.") from error
+        raise SetupError(
+            "A cluster needs Dask. Install uavcrop with its [cluster] extra."
+        ) from error
     try:
         client = Client(address, timeout=10)
     except (OSError, ValueError) as error:

@@ -23,7 +23,9 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     names = list(names)
     for name in sorted(names, key=lambda name: _shorten(name, "") != name):
         endings = (f"_{number}" if number > 1 else "" for number in count(1))
-        short[name] = next(new for ending in endings if (new := _shorten(name, ending)).upper() not in taken)
+        short[name] = next(
+            new for ending in endings if (new := _shorten(name, ending)).upper() not in taken
+        )
         taken.add(short[name].upper())
     return {name: short[name] for name in names}
 
@@ -38,7 +40,10 @@ def fit_shapefile(table: gpd.GeoDataFrame) -> tuple[gpd.GeoDataFrame, dict[str, 
         pieces = values.map(lambda value: split_text(str(value)), na_action="ignore").astype(object)
         for part in range(max((len(cell) for cell in pieces.dropna()), default=1)):
             field = f"{name} (part {part + 1})" if part else str(name)
-            cells = [cell[part] if isinstance(cell, list) and part < len(cell) else None for cell in pieces]
+            cells = [
+                cell[part] if isinstance(cell, list) and part < len(cell) else None
+                for cell in pieces
+            ]
             columns[field] = pd.Series(cells, index=table.index, dtype=object)
     require(
         len(columns) <= MAX_FIELDS,
@@ -46,7 +51,9 @@ def fit_shapefile(table: gpd.GeoDataFrame) -> tuple[gpd.GeoDataFrame, dict[str, 
     )
     names = short_names(columns)
     fields = {names[name]: values for name, values in columns.items()}
-    return gpd.GeoDataFrame(fields, geometry=table.geometry), {new: old for old, new in names.items()}
+    return gpd.GeoDataFrame(fields, geometry=table.geometry), {
+        new: old for old, new in names.items()
+    }
 
 
 def split_text(text: str) -> list[str]:

@@ -12,7 +12,21 @@ import pandas as pd
 from uavcrop.errors import InputError, require
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", "#div/0!", "#value!")
+MISSING = (
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "-",
+    "--",
+    "–",
+    "—",
+    "#div/0!",
+    "#value!",
+)
 GROUPING = "[ \u00a0\u202f\u2009'’]"
 FORMULA_START = "[=+\\-@\t\r]"
 NUMBER = {
@@ -27,21 +41,35 @@ def read_sheet(path: Path, encoding: str | None = None) -> pd.DataFrame:
     excel = path.suffix.lower() in (".xlsx", ".xlsm")
     rows, separator = (_excel_rows(path), ",") if excel else _text_rows(path, encoding)
     cells = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str").fillna("")
-    cells = cells.apply(lambda column: column.str.strip().str.replace(f"^'(?={FORMULA_START})", "", regex=True))
-    cells = cells[(cells != "").any(axis=1) & ~cells.iloc[:, 0].str.match(r"#(\s|$)")] if cells.size else cells
+    cells = cells.apply(
+        lambda column: column.str.strip().str.replace(f"^'(?={FORMULA_START})", "", regex=True)
+    )
+    cells = (
+        cells[(cells != "").any(axis=1) & ~cells.iloc[:, 0].str.match(r"#(\s|$)")]
+        if cells.size
+        else cells
+    )
     require(len(cells) > 1, f"{path} holds no rows of data.")
     filled = (cells != "").sum(axis=1)
     header = filled.index[filled >= min(filled.max(), max(filled.median() * 0.6, 2))][0]
     names, body = cells.loc[header], cells.loc[header + 1 :]
     body = body[(body != names).any(axis=1)]  # a header repeated where two files were joined
-    while len(body) and filled.max() > 2 and filled[body.index[-1]] == 1 and not _has_number(body.iloc[-1]):
+    while (
+        len(body)
+        and filled.max() > 2
+        and filled[body.index[-1]] == 1
+        and not _has_number(body.iloc[-1])
+    ):
         body = body.iloc[:-1]  # a note under the table
     require(len(body), f"{path} holds no rows of data.")
     if not excel:
         _check_widths(path, rows, header, body)
     body = body.loc[:, names != ""].set_axis(list(names[names != ""]), axis=1)
     twice = body.columns[body.columns.duplicated()]
-    require(twice.empty, f"{path}: two columns are called {', '.join(twice)}. The first row must name each column once.")
+    require(
+        twice.empty,
+        f"{path}: two columns are called {', '.join(twice)}. The first row must name each column once.",
+    )
     return _with_numbers(body, path, separator)
 
 
@@ -95,20 +123,31 @@ def _text_rows(path: Path, encoding: str | None) -> tuple[list[list[str]], str]:
     head = text.splitlines()[:60]
 
     def agreement(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in csv.reader(head, delimiter=separator, skipinitialspace=True) if len(row) > 1)
+        widths = Counter(
+            len(row)
+            for row in csv.reader(head, delimiter=separator, skipinitialspace=True)
+            if len(row) > 1
+        )
         return max(((lines, separator != ",") for lines in widths.values()), default=(0, 0))
 
     separator = max(",;\t|", key=agreement)
-    return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)), separator
+    return list(
+        csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    ), separator
 
 
 def _excel_rows(path: Path) -> list[list[str]]:
     try:
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
     except (BadZipFile, ValueError, KeyError) as error:
-        raise InputError(f"{path} cannot be read as an Excel workbook. Save it again as .xlsx.") from error
+        raise InputError(
+            f"{path} cannot be read as an Excel workbook. Save it again as .xlsx."
+        ) from error
     tables = {name: sheet for name, sheet in sheets.items() if min(sheet.shape) > 1}
-    require(len(tables) <= 1, f"{path} has several sheets of data ({', '.join(tables)}). Save the one to use on its own.")
+    require(
+        len(tables) <= 1,
+        f"{path} has several sheets of data ({', '.join(tables)}). Save the one to use on its own.",
+    )
     return [row for sheet in tables.values() for row in sheet.to_numpy().tolist()]
 
 
@@ -121,7 +160,8 @@ def _check_widths(path: Path, rows: list[list[str]], header: int, body: pd.DataF
         )
     last = body.index[-1]
     require(
-        len(rows[last - 1]) >= min(len(rows[line - 1]) for line in (header, *body.index[:-1])) or path.read_bytes()[-1:] in b"\r\n",
+        len(rows[last - 1]) >= min(len(rows[line - 1]) for line in (header, *body.index[:-1]))
+        or path.read_bytes()[-1:] in b"\r\n",
         f"{path} ends in the middle of line {last}. If it was cut short, copy it again.",
     )
 
@@ -130,10 +170,17 @@ def _with_numbers(text: pd.DataFrame, path: Path, separator: str) -> pd.DataFram
     """A column such as `1,234` fits both decimal marks; the other columns or the separator decide."""
     cleaned, marks = {}, {}
     for name in text:
-        values = text[name].str.lower().str.replace("−", "-").str.replace(rf"(?<=\d){GROUPING}(?=\d{{3}})", "", regex=True)
+        values = (
+            text[name]
+            .str.lower()
+            .str.replace("−", "-")
+            .str.replace(rf"(?<=\d){GROUPING}(?=\d{{3}})", "", regex=True)
+        )
         cleaned[name] = values = values[~values.isin(MISSING)]
         is_code = values.str.match(r"0\d+$|\d{16,}$").any()  # a number would lose its digits
-        marks[name] = [mark for mark in NUMBER if not is_code and values.str.fullmatch(NUMBER[mark]).all()]
+        marks[name] = [
+            mark for mark in NUMBER if not is_code and values.str.fullmatch(NUMBER[mark]).all()
+        ]
     proven = {fitting[0] for fitting in marks.values() if len(fitting) == 1}
     table = {}
     for name, fitting in marks.items():
@@ -141,7 +188,11 @@ def _with_numbers(text: pd.DataFrame, path: Path, separator: str) -> pd.DataFram
         if not fitting:
             table[name] = text[name].where(text[name] != "")
             continue
-        if len(fitting) > 1 and len(proven) != 1 and values.str.contains("," if separator == "," else "[.,]").any():
+        if (
+            len(fitting) > 1
+            and len(proven) != 1
+            and values.str.contains("," if separator == "," else "[.,]").any()
+        ):
             line = values.index[values.str.contains("[.,]")][0]
             raise InputError(
                 f"{path}, line {line}: in {name}, {values[line]} could have a decimal mark or a "

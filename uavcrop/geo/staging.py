@@ -53,7 +53,9 @@ def staged(
         ) from error
 
 
-def check_outputs(outputs: Collection[Path], inputs: Iterable[Path | None], *, overwrite: bool) -> None:
+def check_outputs(
+    outputs: Collection[Path], inputs: Iterable[Path | None], *, overwrite: bool
+) -> None:
     sources = [path for path in inputs if path and path.exists()]
     require(
         len({path.resolve() for path in outputs}) == len(outputs),
@@ -84,7 +86,9 @@ def require_suffix(path: Path | None, suffixes: Collection[str]) -> None:
 def claimed(target: Path) -> Iterator[Path]:
     """A locked scratch folder beside the target. Those left by killed runs are cleared first."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    folder = target.parent / (SCRATCH_PREFIX + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12])
+    folder = target.parent / (
+        SCRATCH_PREFIX + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]
+    )
     for abandoned in target.parent.glob(f"{SCRATCH_PREFIX}*"):
         with suppress(OSError), _locked(abandoned.with_name(abandoned.name.removesuffix(".lock"))):
             pass
@@ -118,11 +122,15 @@ def _parts(output: Path) -> list[Path]:
 
 
 def _publish(written: Path, target: Path) -> None:
-    files = sorted(written.parent.iterdir(), key=lambda path: path.suffix.lower() == target.suffix.lower())
+    files = sorted(
+        written.parent.iterdir(), key=lambda path: path.suffix.lower() == target.suffix.lower()
+    )
     if not files:
         return
     stale = [target.with_name(target.name + ending) for ending in STALE_ENDINGS]
-    if target.suffix.lower() == ".shp":  # without its .shp, a half-replaced set cannot pass for whole
+    if (
+        target.suffix.lower() == ".shp"
+    ):  # without its .shp, a half-replaced set cannot pass for whole
         stale = _parts(target) + stale
     for path in stale:
         path.unlink(missing_ok=True)

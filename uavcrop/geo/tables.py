@@ -46,8 +46,16 @@ def read_table(path: Path, encoding: str | None = None) -> pd.DataFrame:
             text = sidecar(path).read_text("utf-8")
         table.attrs = {RECORD_KEY: json.loads(text) if text else {}}
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} holds text in another encoding. Name it with --encoding.") from error
-    except (OSError, ValueError, DataSourceError, DataLayerError, shapely.errors.ShapelyError) as error:
+        raise InputError(
+            f"{path} holds text in another encoding. Name it with --encoding."
+        ) from error
+    except (
+        OSError,
+        ValueError,
+        DataSourceError,
+        DataLayerError,
+        shapely.errors.ShapelyError,
+    ) as error:
         raise InputError(
             f"{path} cannot be read as a table: {error}. If it was cut short, copy it again."
         ) from error
@@ -71,7 +79,9 @@ def read_parcels(path: Path, encoding: str | None = None) -> gpd.GeoDataFrame:
         parcels = parcels.rename_geometry("geometry")
     shapes = only_polygons(shapely.force_2d(parcels.geometry.to_numpy()))
     parcels = parcels.set_geometry(gpd.GeoSeries(shapes, crs=horizontal(parcels.crs)))
-    if "parcel_id" in parcels and not (parcels["parcel_id"].is_unique and parcels["parcel_id"].notna().all()):
+    if "parcel_id" in parcels and not (
+        parcels["parcel_id"].is_unique and parcels["parcel_id"].notna().all()
+    ):
         parcels = set_aside(parcels, ["parcel_id"])
     if "parcel_id" not in parcels:
         parcels = set_aside(parcels, ["parcel_id"])
@@ -97,7 +107,10 @@ def set_aside(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def write_table(
-    table: pd.DataFrame, path: Path, record: Mapping[str, Any], metadata: Mapping[str, str] | None = None
+    table: pd.DataFrame,
+    path: Path,
+    record: Mapping[str, Any],
+    metadata: Mapping[str, str] | None = None,
 ) -> None:
     """The suffix picks the format. Formats with no room for the record get it in `<name>.json`."""
     suffix, table = path.suffix.lower(), table.reset_index(drop=True)
@@ -131,14 +144,24 @@ def _read_layer(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str | N
     layers = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
     if len(layers) > 1:
         layers = [name for name in layers if pyogrio.read_info(path, layer=name)["features"]]
-    require(len(layers) == 1, f"{path} has {len(layers)} layers ({', '.join(layers)}). Save the one to use on its own.")
+    require(
+        len(layers) == 1,
+        f"{path} has {len(layers)} layers ({', '.join(layers)}). Save the one to use on its own.",
+    )
     info = pyogrio.read_info(path, layer=layers[0])
     is_shapefile = path.suffix.lower() == ".shp"
     if is_shapefile and not encoding and info["encoding"] != "UTF-8":
         encoding = "UTF-8"  # left undeclared, it would be read as Latin-1 and garble other scripts
-    table = pyogrio.read_dataframe(path, layer=layers[0], encoding=encoding if is_shapefile else None)
+    table = pyogrio.read_dataframe(
+        path, layer=layers[0], encoding=encoding if is_shapefile else None
+    )
     require(
-        not is_shapefile or (len(table) == info["features"] and len(info["fields"]) and not table.geometry.isna().iloc[-1:].any()),
+        not is_shapefile
+        or (
+            len(table) == info["features"]
+            and len(info["fields"])
+            and not table.geometry.isna().iloc[-1:].any()
+        ),
         f"{path} is not whole. Copy it again with its .shx, .dbf and .prj files.",
     )
     return table, (info["layer_metadata"] or {}).get(RECORD_KEY)
@@ -156,17 +179,26 @@ def _write_layer(table: pd.DataFrame, path: Path, record: Mapping[str, Any]) -> 
         options = {
             "layer_metadata": {RECORD_KEY: json.dumps(record)},
             "dataset_options": {"VERSION": "1.3"},
-            "layer_options": {"FID": "fid_" if "fid" in used else "fid", "GEOMETRY_NAME": "geom_" if "geom" in used else "geom"},
+            "layer_options": {
+                "FID": "fid_" if "fid" in used else "fid",
+                "GEOMETRY_NAME": "geom_" if "geom" in used else "geom",
+            },
         }
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Value .* not successfully written")  # surplus decimals only
+            warnings.filterwarnings(
+                "ignore", "Value .* not successfully written"
+            )  # surplus decimals only
             pyogrio.write_dataframe(table, path, driver=DRIVERS[suffix], **options)
         written = pyogrio.read_dataframe(path.with_suffix(suffix))
     except (DataSourceError, DataLayerError, pa.ArrowException) as error:
         raise OSError(str(error)) from error
     # GDAL does not report every write that fails on a full disk.
-    if written.shape[0] != len(table) or written.shape[1] < table.shape[1] or (suffix == ".shp" and written.geometry.isna().any()):
+    if (
+        written.shape[0] != len(table)
+        or written.shape[1] < table.shape[1]
+        or (suffix == ".shp" and written.geometry.isna().any())
+    ):
         raise OSError(f"{path.name} was not written to its end")
 
 

@@ -49,7 +49,12 @@ def canopy_tile(task: CanopyTask) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _tops(
-    points: np.ndarray, frame: Frame, surface: np.ndarray, surface_frame: Frame, noise: float, expected: np.ndarray
+    points: np.ndarray,
+    frame: Frame,
+    surface: np.ndarray,
+    surface_frame: Frame,
+    noise: float,
+    expected: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's greatest height, less what noise adds to the highest of its top returns, and
     the index of that point."""
@@ -67,7 +72,9 @@ def _tops(
         if cell >= 0:
             near_top[cell] += heights[i] >= tops[cell] - TOP_LAYER_DEVIATIONS * noise
     for cell, count in enumerate(near_top):
-        tops[cell] = tops[cell] - noise * expected[min(count, len(expected) - 1)] if count else np.nan
+        tops[cell] = (
+            tops[cell] - noise * expected[min(count, len(expected) - 1)] if count else np.nan
+        )
     return tops.reshape(frame[5], frame[6]), highest.reshape(frame[5], frame[6])
 
 
@@ -87,9 +94,16 @@ def _means_around(tops: np.ndarray, sums: np.ndarray, counts: np.ndarray, reach:
             radius = min(radius + radius // 4 + 1, reach)
             top, bottom = max(row - radius, 0), min(row + radius + 1, height)
             left, right = max(col - radius, 0), min(col + radius + 1, width)
-            count = counts[bottom, right] - counts[bottom, left] - counts[top, right] + counts[top, left]
+            count = (
+                counts[bottom, right]
+                - counts[bottom, left]
+                - counts[top, right]
+                + counts[top, left]
+            )
             if count:
-                filled[row, col] = (sums[bottom, right] - sums[bottom, left] - sums[top, right] + sums[top, left]) / count
+                filled[row, col] = (
+                    sums[bottom, right] - sums[bottom, left] - sums[top, right] + sums[top, left]
+                ) / count
                 break
     return filled
 
@@ -121,18 +135,34 @@ def _positions(points: np.ndarray, frame: Frame) -> np.ndarray:
 
 
 @kernel
-def _draw(corners: np.ndarray, heights: np.ndarray, triangles: np.ndarray, shape: tuple[int, ...], reach: int) -> np.ndarray:
+def _draw(
+    corners: np.ndarray,
+    heights: np.ndarray,
+    triangles: np.ndarray,
+    shape: tuple[int, ...],
+    reach: int,
+) -> np.ndarray:
     result = np.full((shape[0], shape[1]), np.nan, np.float32)
     for a, b, c in triangles:
         (ay, ax), (by, bx), (cy, cx) = corners[a], corners[b], corners[c]
         area = (by - ay) * (cx - ax) - (bx - ax) * (cy - ay)
-        sides = math.hypot(by - ay, bx - ax) * math.hypot(cy - by, cx - bx) * math.hypot(ay - cy, ax - cx)
+        sides = (
+            math.hypot(by - ay, bx - ax)
+            * math.hypot(cy - by, cx - bx)
+            * math.hypot(ay - cy, ax - cx)
+        )
         if sides > 2 * abs(area) * reach:
             continue
-        for row in range(max(math.ceil(min(ay, by, cy)), 0), min(math.floor(max(ay, by, cy)) + 1, shape[0])):
-            for col in range(max(math.ceil(min(ax, bx, cx)), 0), min(math.floor(max(ax, bx, cx)) + 1, shape[1])):
+        for row in range(
+            max(math.ceil(min(ay, by, cy)), 0), min(math.floor(max(ay, by, cy)) + 1, shape[0])
+        ):
+            for col in range(
+                max(math.ceil(min(ax, bx, cx)), 0), min(math.floor(max(ax, bx, cx)) + 1, shape[1])
+            ):
                 u = ((row - ay) * (cx - ax) - (col - ax) * (cy - ay)) / area
                 v = ((by - ay) * (col - ax) - (bx - ax) * (row - ay)) / area
                 if min(u, v, 1 - u - v) > -1e-9:
-                    result[row, col] = heights[a] + u * (heights[b] - heights[a]) + v * (heights[c] - heights[a])
+                    result[row, col] = (
+                        heights[a] + u * (heights[b] - heights[a]) + v * (heights[c] - heights[a])
+                    )
     return result

@@ -80,15 +80,25 @@ def chm(
         survey, terrain, offset = ground.survey, ground.terrain, None
         if model:
             terrain, offset = _reuse(terrain, model, cloud, options.offset_m)
-        grid = Grid.covering(None, survey.bounds, options.res_m or default_resolution(survey.density))
+        grid = Grid.covering(
+            None, survey.bounds, options.res_m or default_resolution(survey.density)
+        )
         grid.check_size(str(cloud))
-        made = record("chm", inputs, options=replace(options, res_m=grid.transform.a), offset_m=offset)
+        made = record(
+            "chm", inputs, options=replace(options, res_m=grid.transform.a), offset_m=offset
+        )
         paths = {name: staging[path] for name, path in rasters.items()}
         _write_rasters(paths, cloud, survey, terrain, grid, options.surface == "tin", made, runner)
         if classes:
-            write_classes(cloud, survey, _near(terrain) if model else ground.is_ground, staging[classes])
+            write_classes(
+                cloud, survey, _near(terrain) if model else ground.is_ground, staging[classes]
+            )
     seen = float(ground.terrain.seen.sum() / terrain.covered.sum())
-    log.info("Ground was seen under %.0f%% of the cloud%s.", 100 * seen, "" if model else " and bridged elsewhere")
+    log.info(
+        "Ground was seen under %.0f%% of the cloud%s.",
+        100 * seen,
+        "" if model else " and bridged elsewhere",
+    )
     return ChmResult(
         output,
         grid.transform.a,
@@ -106,13 +116,17 @@ def default_resolution(density: float) -> float:
     """Rounded to a usual size, so that the flights of a season share one grid."""
     exact = math.sqrt(POINTS_PER_CELL / density)
     decade = 10.0 ** math.floor(math.log10(exact))
-    size = min((1, 1.5, 2, 2.5, 3, 4, 5, 7, 10), key=lambda usual: abs(math.log(usual * decade / exact)))
+    size = min(
+        (1, 1.5, 2, 2.5, 3, 4, 5, 7, 10), key=lambda usual: abs(math.log(usual * decade / exact))
+    )
     return max(round(size * decade, 6), 0.01)
 
 
 def _find_ground(cloud: Cloud, options: ChmOptions, scratch: Path, runner: Runner) -> _Ground:
     spill = spill_cloud(cloud, scratch / "points", runner.progress)
-    method = options.ground if options.ground != "auto" else "classified" if spill.has_ground else "find"
+    method = (
+        options.ground if options.ground != "auto" else "classified" if spill.has_ground else "find"
+    )
     require(
         method != "classified" or spill.has_ground,
         f"{cloud} has no points of class 2 (ground), or a file of it has none. Use --ground find.",
@@ -120,53 +134,91 @@ def _find_ground(cloud: Cloud, options: ChmOptions, scratch: Path, runner: Runne
     survey = classed = survey_points(spill, runner, trust_ground=method == "classified")
     if method == "pdal":
         from_pdal = classify_with_pdal(cloud, survey, pipeline_filters(options.pipeline), scratch)
-        classed = replace(survey, spill=spill_cloud(from_pdal, scratch / "classed", runner.progress))
+        classed = replace(
+            survey, spill=spill_cloud(from_pdal, scratch / "classed", runner.progress)
+        )
         require(classed.spill.has_ground, "PDAL classed no point as ground. Check the pipeline.")
-    terrain = model_terrain(classed, runner, classified=method != "find", tin=options.surface == "tin")
+    terrain = model_terrain(
+        classed, runner, classified=method != "find", tin=options.surface == "tin"
+    )
     if method == "pdal":
         points = classed.spill.slices(terrain.grid, terrain.grid.window).load()
         return _Ground(survey, terrain, method, one_of(points[points["kind"] == GROUND]))
-    return _Ground(survey, terrain, method, _near(terrain) if method == "find" else lambda points: points["kind"] == GROUND)
+    return _Ground(
+        survey,
+        terrain,
+        method,
+        _near(terrain) if method == "find" else lambda points: points["kind"] == GROUND,
+    )
 
 
 def _near(terrain: Terrain) -> PointTest:
     return lambda points: on_ground(points, *terrain.whole_surface, terrain.tolerance_m)
 
 
-def _reuse(own: Terrain, model: Measure, cloud: Cloud, offset: float | None) -> tuple[Terrain, float]:
+def _reuse(
+    own: Terrain, model: Measure, cloud: Cloud, offset: float | None
+) -> tuple[Terrain, float]:
     """The other flight's terrain at this one's height, and this one's own where the other ends."""
     grid = cloud.placed(own.grid)
     model.raster.require_overlap(grid, cloud)
     heights = model.read(grid) - np.float32(own.origin[2])
     if offset is None:
         offset = vertical_offset((own.height - heights)[own.seen], model.raster.path)
-        log.info("The flight lies %+.3f m from %s. That offset is removed.", offset, model.raster.path)
-    levels = np.where(np.isfinite(heights), heights + np.float32(offset), np.where(own.seen, own.height, np.nan))
+        log.info(
+            "The flight lies %+.3f m from %s. That offset is removed.", offset, model.raster.path
+        )
+    levels = np.where(
+        np.isfinite(heights), heights + np.float32(offset), np.where(own.seen, own.height, np.nan)
+    )
     return own.with_height(bridge(levels)), offset
 
 
 def _write_rasters(
-    paths: dict[str, Path], cloud: Cloud, survey: Survey, terrain: Terrain, grid: Grid, tin: bool, made: dict[str, Any], runner: Runner
+    paths: dict[str, Path],
+    cloud: Cloud,
+    survey: Survey,
+    terrain: Terrain,
+    grid: Grid,
+    tin: bool,
+    made: dict[str, Any],
+    runner: Runner,
 ) -> None:
     reach = gap_reach(survey.spacing_m, grid.transform.a)
     reach, halo = (reach + 2, 2 * reach + 6) if tin else (reach, reach)
     side = tile_side(grid, survey.density)
     windows = grid.window.tiles(min(side, TIN_TILE) if tin else side)
     tasks = [
-        CanopyTask(survey.spill.slices(grid, padded), halo, reach, terrain.surface(grid.part(padded)), terrain.noise_m, tin)
+        CanopyTask(
+            survey.spill.slices(grid, padded),
+            halo,
+            reach,
+            terrain.surface(grid.part(padded)),
+            terrain.noise_m,
+            tin,
+        )
         for padded in (window.padded(halo) for window in windows)
     ]
-    distances = terrain.distance_to_seen()[..., None], frame_of(terrain.grid, terrain.grid.window, cloud.origin)
+    distances = (
+        terrain.distance_to_seen()[..., None],
+        frame_of(terrain.grid, terrain.grid.window, cloud.origin),
+    )
     with ExitStack() as files:
         writers = {
-            name: files.enter_context(geotiff_writer(path, cloud.placed(grid), [name], made, unit="m"))
+            name: files.enter_context(
+                geotiff_writer(path, cloud.placed(grid), [name], made, unit="m")
+            )
             for name, path in paths.items()
         }
-        for window, (canopy, ground) in zip(windows, runner.map(canopy_tile, tasks, "Canopy"), strict=True):
+        for window, (canopy, ground) in zip(
+            windows, runner.map(canopy_tile, tasks, "Canopy"), strict=True
+        ):
             ground += np.float32(cloud.origin[2])
             layers = {"chm": canopy, "dtm": ground, "dsm": ground + canopy}
             if "distance_to_ground" in writers:
                 distance = resample(*distances, frame_of(grid, window, cloud.origin))
-                layers["distance_to_ground"] = np.where(np.isnan(canopy), np.nan, np.maximum(distance, 0))
+                layers["distance_to_ground"] = np.where(
+                    np.isnan(canopy), np.nan, np.maximum(distance, 0)
+                )
             for name, write in writers.items():
                 write(window, layers[name])

@@ -27,10 +27,17 @@ def one_of(points: np.ndarray) -> PointTest:
 
 def stray_test(survey: Survey) -> PointTest:
     is_isolated = one_of(survey.strays)
-    west, south, east, north = np.round((np.reshape(survey.bounds, (2, 2)) - survey.spill.origin[:2]).ravel() * 1000)
+    west, south, east, north = np.round(
+        (np.reshape(survey.bounds, (2, 2)) - survey.spill.origin[:2]).ravel() * 1000
+    )
 
     def test(points: np.ndarray) -> np.ndarray:
-        inside = (west <= points["x"]) & (points["x"] <= east) & (south <= points["y"]) & (points["y"] <= north)
+        inside = (
+            (west <= points["x"])
+            & (points["x"] <= east)
+            & (south <= points["y"])
+            & (points["y"] <= north)
+        )
         return np.asarray((points["kind"] == STRAY) | ~inside | is_isolated(points))
 
     return test
@@ -41,7 +48,9 @@ def write_classes(cloud: Cloud, survey: Survey, is_ground: PointTest, path: Path
 
     def classify(file: CloudFile, chunk: Chunk) -> None:
         points = as_points(cloud, file, chunk, cloud.origin)
-        classes = np.select([is_stray(points), is_ground(points)], [STRAY_CLASS, GROUND_CLASS], OTHER_CLASS)
+        classes = np.select(
+            [is_stray(points), is_ground(points)], [STRAY_CLASS, GROUND_CLASS], OTHER_CLASS
+        )
         chunk.classification = classes.astype(np.uint8)
 
     cloud.rewrite(path, classify)

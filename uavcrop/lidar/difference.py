@@ -40,17 +40,26 @@ def chm_from_dsm(
     grid.check_size(str(dsm))
     terrain.raster.require_overlap(grid, dsm)
     windows = grid.window.tiles(TILE)
-    difference, tiles = partial(_difference, surface, terrain), [grid.part(window) for window in windows]
+    difference, tiles = (
+        partial(_difference, surface, terrain),
+        [grid.part(window) for window in windows],
+    )
     with staged([output], inputs, overwrite=overwrite) as staging:
         offset = options.offset_m
         if offset is None:
             stride = grid.height * grid.width // OFFSET_SAMPLES + 1
-            samples = [tile.ravel()[::stride].copy() for tile in runner.map(difference, tiles, "Offset")]
+            samples = [
+                tile.ravel()[::stride].copy() for tile in runner.map(difference, tiles, "Offset")
+            ]
             offset = vertical_offset(np.concatenate(samples), dtm)
-            log.info("Bare ground in %s lies %+.3f m from %s. That offset is removed.", dsm, offset, dtm)
+            log.info(
+                "Bare ground in %s lies %+.3f m from %s. That offset is removed.", dsm, offset, dtm
+            )
         made = record("chm", inputs, options=options, offset_m=offset)
         with geotiff_writer(staging[output], grid, ["chm"], made, unit="m") as write:
-            for window, heights in zip(windows, runner.map(difference, tiles, "Canopy"), strict=True):
+            for window, heights in zip(
+                windows, runner.map(difference, tiles, "Canopy"), strict=True
+            ):
                 write(window, np.maximum(heights - np.float32(offset), 0))
     return ChmResult(output, grid.pixel_m, offset)
 

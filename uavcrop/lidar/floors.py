@@ -43,7 +43,9 @@ def lowest_layer(points: np.ndarray, frame: Frame, rises: np.ndarray, noise: flo
         cell = cell_of(point, frame)
         if cell >= 0:
             down, across = locate(point, frame)
-            tilt = slopes[0, cell] * (down - math.floor(down) - 0.5) + slopes[1, cell] * (across - math.floor(across) - 0.5)
+            tilt = slopes[0, cell] * (down - math.floor(down) - 0.5) + slopes[1, cell] * (
+                across - math.floor(across) - 0.5
+            )
             cells[count], heights[count] = cell, point["z"] * 0.001 - tilt
             level[cell] = min(level[cell], heights[count])
             count += 1
@@ -76,7 +78,11 @@ def ground_residuals(
         cell = cell_of(point, frame)
         if cell >= 0:
             above, rise = height_above(point, surface, surface_frame)
-            if abs(above) <= tolerance + SLOPE_ALLOWANCE * rise if tolerance else point["kind"] == GROUND:
+            if (
+                abs(above) <= tolerance + SLOPE_ALLOWANCE * rise
+                if tolerance
+                else point["kind"] == GROUND
+            ):
                 sums[0, cell] += above
                 sums[1, cell] += above * above
                 sums[2, cell] += 1
@@ -86,7 +92,9 @@ def ground_residuals(
 
 
 @kernel
-def on_ground(points: np.ndarray, surface: np.ndarray, frame: Frame, tolerance: float) -> np.ndarray:
+def on_ground(
+    points: np.ndarray, surface: np.ndarray, frame: Frame, tolerance: float
+) -> np.ndarray:
     result = np.empty(len(points), np.bool_)
     for i in range(len(points)):
         above, rise = height_above(points[i], surface, frame)

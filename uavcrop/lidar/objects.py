@@ -16,7 +16,9 @@ OCTAGON = (cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), np.ones((3, 3), n
 
 def rises(surface: np.ndarray) -> np.ndarray:
     """(2, rows, cols): the rise per cell southward and eastward. A median keeps steps out of it."""
-    differences = (np.diff(surface, axis=axis, append=np.take(surface, [-1], axis)) for axis in (0, 1))
+    differences = (
+        np.diff(surface, axis=axis, append=np.take(surface, [-1], axis)) for axis in (0, 1)
+    )
     return np.stack([cv2.medianBlur(difference, 5) for difference in differences])
 
 
@@ -72,7 +74,16 @@ def _continuations(levels: np.ndarray, ground: np.ndarray, tolerance: float) -> 
             if ground[row, col] or np.isnan(levels[row, col]):
                 continue
             agreeing = 0
-            for down, across in ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)):
+            for down, across in (
+                (0, 1),
+                (1, 1),
+                (1, 0),
+                (1, -1),
+                (0, -1),
+                (-1, -1),
+                (-1, 0),
+                (-1, 1),
+            ):
                 first, first_level = 0, 0.0
                 for step in range(1, 6):
                     near, beside = row + step * down, col + step * across
@@ -83,7 +94,9 @@ def _continuations(levels: np.ndarray, ground: np.ndarray, tolerance: float) -> 
                     if not ground[near, beside]:
                         break
                     if first:
-                        expected = first_level + (first_level - levels[near, beside]) * first / (step - first)
+                        expected = first_level + (first_level - levels[near, beside]) * first / (
+                            step - first
+                        )
                         agreeing += abs(levels[row, col] - expected) < tolerance
                         break
                     first, first_level = step, levels[near, beside]

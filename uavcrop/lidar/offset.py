@@ -16,7 +16,10 @@ def vertical_offset(differences: np.ndarray, subject: object) -> float:
     not be the commonest.
     """
     values = np.sort(differences[np.isfinite(differences)])
-    require(len(values) >= MIN_SAMPLES, f"{subject} shares no ground with the flight. Check that both show one site.")
+    require(
+        len(values) >= MIN_SAMPLES,
+        f"{subject} shares no ground with the flight. Check that both show one site.",
+    )
     for band in (BAND_M, 3 * BAND_M):
         company = np.searchsorted(values, values + band) - np.searchsorted(values, values - band)
         crowded = company >= MIN_GROUND_SHARE * len(values)
@@ -29,5 +32,7 @@ def vertical_offset(differences: np.ndarray, subject: object) -> float:
     )
     level = values[crowded][0]
     for _ in range(100):  # mean shift, up to the peak
-        level = values[np.searchsorted(values, level - band) : np.searchsorted(values, level + band, "right")].mean()
+        level = values[
+            np.searchsorted(values, level - band) : np.searchsorted(values, level + band, "right")
+        ].mean()
     return float(level)

@@ -38,14 +38,25 @@ def pipeline_filters(pipeline: Path | None) -> list[dict[str, Any]]:
     try:
         stages = json.loads(pipeline.read_bytes())
         stages = stages["pipeline"] if isinstance(stages, dict) else stages
-        filters = [stage for stage in stages if isinstance(stage, dict) and stage.get("type", "").startswith("filters.")]
+        filters = [
+            stage
+            for stage in stages
+            if isinstance(stage, dict) and stage.get("type", "").startswith("filters.")
+        ]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{pipeline} is not a PDAL pipeline in JSON: {error}") from error
-    require(filters, f"{pipeline} has no filter. Add one that classes ground, such as filters.smrf.")
-    return [{key: value for key, value in stage.items() if key not in ("tag", "inputs")} for stage in filters]
+    require(
+        filters, f"{pipeline} has no filter. Add one that classes ground, such as filters.smrf."
+    )
+    return [
+        {key: value for key, value in stage.items() if key not in ("tag", "inputs")}
+        for stage in filters
+    ]
 
 
-def classify_with_pdal(cloud: Cloud, survey: Survey, filters: list[dict[str, Any]], folder: Path) -> Cloud:
+def classify_with_pdal(
+    cloud: Cloud, survey: Survey, filters: list[dict[str, Any]], folder: Path
+) -> Cloud:
     """PDAL gets the points in metres, without strays or classes, and returns them classed."""
     source, result = folder / "for-pdal.las", folder / "from-pdal.las"
     _export(cloud, survey, source)
@@ -55,7 +66,10 @@ def classify_with_pdal(cloud: Cloud, survey: Survey, filters: list[dict[str, Any
         {"type": "writers.las", "filename": str(result), "forward": "header,scale,offset"},
     ]
     run = subprocess.run(
-        [pdal_program(), "pipeline", "--stdin"], input=json.dumps(stages, ensure_ascii=False), capture_output=True, encoding="utf-8"
+        [pdal_program(), "pipeline", "--stdin"],
+        input=json.dumps(stages, ensure_ascii=False),
+        capture_output=True,
+        encoding="utf-8",
     )
     require(run.returncode == 0, f"PDAL failed: {run.stderr.strip()[-500:]}")
     with laspy.open(result) as reader:

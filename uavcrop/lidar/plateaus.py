@@ -26,7 +26,10 @@ def dense_ground(layer: np.ndarray, cell_m: float, noise_m: float) -> np.ndarray
     present, surface = np.isfinite(levels), bridge(levels)
     soft = cv2.blur(layer[3], (3, 3)) > SOFT_RATIO * cv2.blur(layer[2], (3, 3))
     protruding, slopes = protrusions(surface, cell_m), rises(surface)
-    jumps = np.stack([np.diff(levels, axis=axis, append=np.float32(np.nan)) for axis in (0, 1)]) - slopes
+    jumps = (
+        np.stack([np.diff(levels, axis=axis, append=np.float32(np.nan)) for axis in (0, 1)])
+        - slopes
+    )
     jumps /= step + 0.3 * np.abs(slopes).sum(axis=0)
     raised = soft & protruding
     # The second cut also parts foliage from bare ground, in case a canopy touches the next terrace.
@@ -43,17 +46,27 @@ def dense_ground(layer: np.ndarray, cell_m: float, noise_m: float) -> np.ndarray
 
 
 def _raised(
-    patches: np.ndarray, jumps: np.ndarray, present: np.ndarray, soft: np.ndarray, protruding: np.ndarray
+    patches: np.ndarray,
+    jumps: np.ndarray,
+    present: np.ndarray,
+    soft: np.ndarray,
+    protruding: np.ndarray,
 ) -> np.ndarray:
     size = np.maximum(np.bincount(patches.ravel()), 1)
-    is_soft, protrudes = (np.bincount(patches.ravel(), mask.ravel()) > size / 2 for mask in (soft, protruding))
+    is_soft, protrudes = (
+        np.bincount(patches.ravel(), mask.ravel()) > size / 2 for mask in (soft, protruding)
+    )
     raised = np.zeros(len(size), bool)
     for _ in range(ROUNDS):  # a low crop shows as raised once the taller one beside it is gone
         drops, against_raised, against_nothing, others = _borders(patches, jumps, present, raised).T
         in_cloud = drops + others
         raised |= drops > DROP_SHARE_HARD * (in_cloud + against_raised + against_nothing)
         raised |= is_soft & (drops > DROP_SHARE_SOFT * (in_cloud + against_nothing))
-        raised |= protrudes & (drops >= DROP_SHARE_SOFT * in_cloud) & (drops + against_raised > against_nothing)
+        raised |= (
+            protrudes
+            & (drops >= DROP_SHARE_SOFT * in_cloud)
+            & (drops + against_raised > against_nothing)
+        )
     return raised
 
 
@@ -82,7 +95,9 @@ def _patches(jumps: np.ndarray, kinds: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _borders(patches: np.ndarray, jumps: np.ndarray, present: np.ndarray, raised: np.ndarray) -> np.ndarray:
+def _borders(
+    patches: np.ndarray, jumps: np.ndarray, present: np.ndarray, raised: np.ndarray
+) -> np.ndarray:
     """Per patch, the cell edges that drop, meet a raised patch, meet no points, or do neither."""
     height, width = patches.shape
     counts = np.zeros((len(raised), 4), np.int32)
@@ -95,5 +110,7 @@ def _borders(patches: np.ndarray, jumps: np.ndarray, present: np.ndarray, raised
                     counts[patch, 2] += 1
                 elif patches[near, beside] != patch:
                     jump = jumps[abs(across), min(row, near), min(col, beside)] * (down + across)
-                    counts[patch, 0 if jump <= -1 else 1 if raised[patches[near, beside]] else 3] += 1
+                    counts[
+                        patch, 0 if jump <= -1 else 1 if raised[patches[near, beside]] else 3
+                    ] += 1
     return counts

@@ -84,7 +84,9 @@ class Spill:
 
     def slices(self, grid: Grid, window: Window) -> Slices:
         corners = np.reshape(grid.part(window).bounds, (2, 2)) - self.origin[:2]
-        (west, south), (east, north) = np.floor((corners + np.array([[-0.001], [0.001]])) / self.square_m)
+        (west, south), (east, north) = np.floor(
+            (corners + np.array([[-0.001], [0.001]])) / self.square_m
+        )
         rows = self.index[slice(*np.searchsorted(self.index[:, 0], [south, north + 1]))]
         rows = rows[(rows[:, 1] >= west) & (rows[:, 1] <= east)]
         starts, counts = rows[np.argsort(rows[:, 2]), 2:].T
@@ -101,7 +103,9 @@ class Spill:
 
 def frame_of(grid: Grid, window: Window, origin: np.ndarray) -> Frame:
     cell, _, west, _, _, north = grid.transform[:6]
-    lengths = (round(float(metres) * 1000, 4) for metres in (west - origin[0], north - origin[1], cell))
+    lengths = (
+        round(float(metres) * 1000, 4) for metres in (west - origin[0], north - origin[1], cell)
+    )
     return (*lengths, window.row, window.col, window.height, window.width)  # type: ignore[return-value]
 
 
@@ -128,7 +132,9 @@ def as_points(cloud: Cloud, file: CloudFile, chunk: Chunk, origin: np.ndarray) -
     return points
 
 
-def spill_cloud(cloud: Cloud, path: Path, progress: Progress, origin: np.ndarray | None = None) -> Spill:
+def spill_cloud(
+    cloud: Cloud, path: Path, progress: Progress, origin: np.ndarray | None = None
+) -> Spill:
     """Decode the cloud once. Points that the producer marked as noise are left out."""
     origin = cloud.origin if origin is None else origin
     side_mm = 1000 * math.sqrt(MIN_SQUARE_POINTS * cloud.first_area_m2 / cloud.count)
@@ -152,9 +158,20 @@ def spill_cloud(cloud: Cloud, path: Path, progress: Progress, origin: np.ndarray
 
 
 @kernel
-def _fill(points: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray, kinds: np.ndarray, origin: np.ndarray) -> None:
+def _fill(
+    points: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    kinds: np.ndarray,
+    origin: np.ndarray,
+) -> None:
     for i in range(len(points)):
-        east, north, up = (x[i] - origin[0]) * 1000, (y[i] - origin[1]) * 1000, (z[i] - origin[2]) * 1000
+        east, north, up = (
+            (x[i] - origin[0]) * 1000,
+            (y[i] - origin[1]) * 1000,
+            (z[i] - origin[2]) * 1000,
+        )
         point = points[i]
         if abs(east) < REACH_MM and abs(north) < REACH_MM and abs(up) < REACH_MM:
             point["x"], point["y"], point["z"] = np.rint(east), np.rint(north), np.rint(up)
@@ -186,7 +203,12 @@ def _sorted_by_square(points: np.ndarray, bits: int) -> tuple[np.ndarray, np.nda
     index, places, total = np.empty((len(slots), 4), np.int64), np.empty_like(counts), 0
     for line, key in enumerate(sorted(slots.keys())):
         slot = slots[key]
-        index[line] = (key >> 32) - (REACH_MM >> bits), (key & 0xFFFFFFFF) - (REACH_MM >> bits), total, counts[slot]
+        index[line] = (
+            (key >> 32) - (REACH_MM >> bits),
+            (key & 0xFFFFFFFF) - (REACH_MM >> bits),
+            total,
+            counts[slot],
+        )
         places[slot] = total
         total += counts[slot]
     ordered = np.empty(total, points.dtype)

@@ -49,9 +49,16 @@ def survey_points(spill: Spill, runner: Runner, *, trust_ground: bool) -> Survey
     grid = Grid.covering(None, spill.bounds_of(spill.squares()[0]), max(1.0, round(3 * spacing)))
     grid.check_size("The cloud's extent", "ground cells")
     support = max(3, round(SUPPORT_SHARE * density * (3 * grid.transform.a) ** 2))
-    work = partial(_inspect, layer_mm=max(250.0, 2000 * spacing), support=support, trust_ground=trust_ground)
-    tasks = [spill.slices(grid, window.padded(1)) for window in grid.window.tiles(min(tile_side(grid, density), 192))]
-    positions, strays, extents, counts = zip(*runner.map(work, tasks, "Finding strays"), strict=True)
+    work = partial(
+        _inspect, layer_mm=max(250.0, 2000 * spacing), support=support, trust_ground=trust_ground
+    )
+    tasks = [
+        spill.slices(grid, window.padded(1))
+        for window in grid.window.tiles(min(tile_side(grid, density), 192))
+    ]
+    positions, strays, extents, counts = zip(
+        *runner.map(work, tasks, "Finding strays"), strict=True
+    )
     spill.mark_strays(np.concatenate(positions))
     require(sum(counts), "The cloud has too few points to tell ground from noise.")
     west, south = np.min(extents, axis=0)[:2] / 1000 + spill.origin[:2]
@@ -63,18 +70,25 @@ def measure_density(spill: Spill) -> float:
     """The median over squares of typical points, counting only the area that points cover."""
     squares, counts = spill.squares()
     order = np.argsort(counts)
-    typical = order[np.searchsorted(np.cumsum(counts[order]), counts.sum() * np.array([0.3, 0.5, 0.7]))]
+    typical = order[
+        np.searchsorted(np.cumsum(counts[order]), counts.sum() * np.array([0.3, 0.5, 0.7]))
+    ]
     densities = []
     for square in np.unique(typical):
         grid = Grid.covering(None, spill.bounds_of(squares[[square]]), 0.01)
         points = spill.slices(grid, grid.window.padded(-2)).load()
-        density = len(points) / spill.square_m**2
-        for _ in range(5):  # cells of about a dozen points are empty only where the cloud ends
-            cell_mm = max(min(1000 * math.sqrt(12 / density), 1000 * spill.square_m), 1)
-            x, y = ((points[axis] - points[axis].min()) // cell_mm for axis in "xy")
-            density = len(points) / (len(np.unique(x * 2**26 + y)) * (cell_mm / 1000) ** 2)
-        densities.append(density)
+        densities.append(covered_density(points["x"] / 1000, points["y"] / 1000, spill.square_m))
     return float(np.median(densities))
+
+
+def covered_density(x: np.ndarray, y: np.ndarray, side_m: float) -> float:
+    """Points per m² of the area that they cover, within a square of about `side_m`."""
+    density = len(x) / side_m**2
+    for _ in range(5):  # cells of about a dozen points are empty only where the cloud ends
+        cell = max(min(math.sqrt(12 / density), side_m), 0.001)
+        cells = np.unique((x - x.min()) // cell * 2**26 + (y - y.min()) // cell)
+        density = len(x) / (len(cells) * cell**2)
+    return density
 
 
 def _without_islands(spill: Spill) -> Spill:
@@ -88,18 +102,30 @@ def _without_islands(spill: Spill) -> Spill:
     occupied[*places] = True
     island = ndimage.label(occupied, np.ones((3, 3)))[0][*places]
     size = np.bincount(island, counts)[island]
-    return spill.only((size >= min(ISLAND_POINTS, max(ISLAND_SHARE * counts.sum(), 3))) | (size == size.max()))
+    return spill.only(
+        (size >= min(ISLAND_POINTS, max(ISLAND_SHARE * counts.sum(), 3))) | (size == size.max())
+    )
 
 
 def _inspect(
     slices: Slices, layer_mm: float, support: int, trust_ground: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     points = slices.load()
-    heights = np.percentile(points["z"][:: len(points) // 999 + 1], [2, 50, 98]) if len(points) else np.zeros(3)
+    heights = (
+        np.percentile(points["z"][:: len(points) // 999 + 1], [2, 50, 98])
+        if len(points)
+        else np.zeros(3)
+    )
     half = min(max(np.ptp(heights) / layer_mm, 200), MAX_LAYERS / 2)
     layer_mm = max(layer_mm, np.ptp(heights) / half)
     isolated, extent, kept = _isolated(
-        points, slices.frame, heights[1] - half * layer_mm, layer_mm, int(2 * half), support, trust_ground
+        points,
+        slices.frame,
+        heights[1] - half * layer_mm,
+        layer_mm,
+        int(2 * half),
+        support,
+        trust_ground,
     )
     indexes = np.flatnonzero(isolated)
     return slices.positions(indexes), points[indexes], extent, kept
@@ -107,7 +133,13 @@ def _inspect(
 
 @kernel
 def _isolated(
-    points: np.ndarray, frame: Frame, bottom: float, layer_mm: float, layers: int, support: int, trust_ground: bool
+    points: np.ndarray,
+    frame: Frame,
+    bottom: float,
+    layer_mm: float,
+    layers: int,
+    support: int,
+    trust_ground: bool,
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Which points of the window, less its rim, have fewer than `support` in the 27 voxels around."""
     height, width = frame[5], frame[6]

@@ -49,7 +49,9 @@ class Terrain:
         window = self.grid.window_of(grid).padded(3).intersection(self.grid.window)
         height = np.ascontiguousarray(self.height[window.slices])
         at_step = steps(height) & (self.cell_m <= MAX_STEP_CELL_M)
-        foot, top = (np.where(at_step, extreme(height, BLOCK), 0) for extreme in (cv2.erode, cv2.dilate))
+        foot, top = (
+            np.where(at_step, extreme(height, BLOCK), 0) for extreme in (cv2.erode, cv2.dilate)
+        )
         return np.dstack([height, foot, top]), frame_of(self.grid, window, self.origin)
 
     @cached_property
@@ -57,7 +59,9 @@ class Terrain:
         return self.surface(self.grid)
 
     def distance_to_seen(self) -> np.ndarray:
-        cells = cv2.distanceTransform((~self.seen).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        cells = cv2.distanceTransform(
+            (~self.seen).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
+        )
         return np.asarray(cells * np.float32(self.cell_m))
 
 
@@ -72,13 +76,18 @@ def steps(height: np.ndarray) -> np.ndarray:
 def interpolate(values: np.ndarray, down: float, across: float) -> tuple[float, float]:
     """The bilinear value of channel 0 at a position in cells, and its rise per cell."""
     height, width = values.shape[:2]
-    row, col = max(min(math.floor(down - 0.5), height - 2), 0), max(min(math.floor(across - 0.5), width - 2), 0)
+    row, col = (
+        max(min(math.floor(down - 0.5), height - 2), 0),
+        max(min(math.floor(across - 0.5), width - 2), 0),
+    )
     below, right = min(row + 1, height - 1), min(col + 1, width - 1)
     v, u = down - 0.5 - row, across - 0.5 - col
     upper_rise = values[row, right, 0] - values[row, col, 0]
     lower_rise = values[below, right, 0] - values[below, col, 0]
     upper, lower = values[row, col, 0] + u * upper_rise, values[below, col, 0] + u * lower_rise
-    return upper + v * (lower - upper), math.sqrt((lower - upper) ** 2 + (upper_rise + v * (lower_rise - upper_rise)) ** 2)
+    return upper + v * (lower - upper), math.sqrt(
+        (lower - upper) ** 2 + (upper_rise + v * (lower_rise - upper_rise)) ** 2
+    )
 
 
 @kernel
@@ -102,6 +111,10 @@ def resample(values: np.ndarray, source: Frame, target: Frame) -> np.ndarray:
     for row in range(target[5]):
         down = (source[1] - target[1] + (row + target[3] + 0.5) * target[2]) / source[2] - source[3]
         for col in range(target[6]):
-            across = (target[0] - source[0] + (col + target[4] + 0.5) * target[2]) / source[2] - source[4]
-            result[row, col] = interpolate(values, min(max(down, 0), source[5]), min(max(across, 0), source[6]))[0]
+            across = (target[0] - source[0] + (col + target[4] + 0.5) * target[2]) / source[
+                2
+            ] - source[4]
+            result[row, col] = interpolate(
+                values, min(max(down, 0), source[5]), min(max(across, 0), source[6])
+            )[0]
     return result

@@ -53,25 +53,40 @@ class Observations:
 
     @property
     def has_periods(self) -> bool:
-        return bool((self.links["from"] > datetime.date.min).any() or (self.links["to"] < datetime.date.max).any())
+        return bool(
+            (self.links["from"] > datetime.date.min).any()
+            or (self.links["to"] < datetime.date.max).any()
+        )
 
     def labels(self, dates: Sequence[datetime.date] = ()) -> Labels:
         """Each parcel's crop on the last of the dates on which it has a sample, by majority."""
-        valid = pd.concat([self.valid_on(date).assign(order=order) for order, date in enumerate(sorted(dates) or [None])])
+        valid = pd.concat(
+            [
+                self.valid_on(date).assign(order=order)
+                for order, date in enumerate(sorted(dates) or [None])
+            ]
+        )
         valid = valid[valid["order"] == valid.groupby("row")["order"].transform("max")]
         votes = valid.groupby(["row", "crop"]).size().rename("votes").reset_index()
         leading = votes[votes["votes"] == votes.groupby("row")["votes"].transform("max")]
         decided = leading.drop_duplicates("row", keep=False)
         notes = list(self.notes)
         for rows, outcome in (
-            (set(votes["row"][votes.duplicated("row")]) & set(decided["row"]), "the majority was taken"),
+            (
+                set(votes["row"][votes.duplicated("row")]) & set(decided["row"]),
+                "the majority was taken",
+            ),
             (set(leading["row"]) - set(decided["row"]), "with no majority, they were left out"),
         ):
             if rows:
                 samples = sorted(set(valid["sample"][valid["row"].isin(rows)]))
-                notes.append(f"Conflicting samples share a parcel (row {listed(samples)}); {outcome}.")
+                notes.append(
+                    f"Conflicting samples share a parcel (row {listed(samples)}); {outcome}."
+                )
         if unused := sorted(set(self.links["sample"]) - set(valid["sample"])):
-            notes.append(f"{len(unused)} samples are valid for another part of the season and were not used here.")
+            notes.append(
+                f"{len(unused)} samples are valid for another part of the season and were not used here."
+            )
         rows = decided["row"].to_numpy(int)
         return Labels(rows, decided["crop"].to_numpy(object), self._groups()[rows], tuple(notes))
 
@@ -81,7 +96,10 @@ class Observations:
         size = rows.max() + 1
         samples, groups = (pd.factorize(self.links[name])[0] for name in ("sample", "group"))
         ends = np.r_[size + samples, (size + len(rows) + groups)[groups >= 0]]
-        ties = coo_array((np.ones(len(ends)), (np.r_[rows, rows[groups >= 0]], ends)), (size + 2 * len(rows),) * 2)
+        ties = coo_array(
+            (np.ones(len(ends)), (np.r_[rows, rows[groups >= 0]], ends)),
+            (size + 2 * len(rows),) * 2,
+        )
         return np.asarray(connected_components(ties, directed=False)[1][:size])
 
 
@@ -92,12 +110,18 @@ def join_samples(samples: gpd.GeoDataFrame, parcels: gpd.GeoSeries) -> Observati
     shapes, fields = samples.geometry.to_crs(crs).to_numpy().copy(), parcels.to_crs(crs).to_numpy()
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
     tree, has_area = shapely.STRtree(fields), shapely.area(shapes) > 0
-    points, nearest = tree.query_nearest(np.where(has_area, None, shapely.centroid(shapes)), SNAP_M, all_matches=False)
+    points, nearest = tree.query_nearest(
+        np.where(has_area, None, shapely.centroid(shapes)), SNAP_M, all_matches=False
+    )
     polygons, met = tree.query(np.where(has_area, shapes, None), predicate="intersects")
     shared = shapely.area(shapely.intersection(shapes[polygons], fields[met]))
     mostly = shared > 0.5 * np.minimum(shapely.area(shapes[polygons]), shapely.area(fields[met]))
     chosen, rows = np.r_[points, polygons[mostly]], np.r_[nearest, met[mostly]]
     links = pd.DataFrame(samples.drop(columns="geometry")).iloc[chosen].assign(row=rows)
     outside = samples.index.difference(links.index)
-    notes = [f"{len(outside)} samples lie outside any parcel (row {listed(outside)})."] if len(outside) else []
+    notes = (
+        [f"{len(outside)} samples lie outside any parcel (row {listed(outside)})."]
+        if len(outside)
+        else []
+    )
     return Observations(links.rename_axis("sample").reset_index(), tuple(notes))

@@ -14,15 +14,32 @@ OTHER_SPELLINGS = (OTHER, "others", "autre", "autres", "其他", "其它")
 def tidy_labels(values: pd.Series, subject: object) -> pd.Series:
     """One spelling per crop, the commonest. Blank and `unknown` become None: they teach nothing."""
     texts = as_text(values)
-    spelling: dict[str, str | None] = {"": None, UNKNOWN: None, **dict.fromkeys(OTHER_SPELLINGS, OTHER)}
-    for text, _ in sorted(Counter(texts).items(), key=lambda item: (-item[1], item[0].isupper(), item[0])):
+    spelling: dict[str, str | None] = {
+        "": None,
+        UNKNOWN: None,
+        **dict.fromkeys(OTHER_SPELLINGS, OTHER),
+    }
+    for text, _ in sorted(
+        Counter(texts).items(), key=lambda item: (-item[1], item[0].isupper(), item[0])
+    ):
         spelling.setdefault(text.casefold(), text)
-    labels = pd.Series([spelling[text.casefold()] for text in texts], index=values.index, dtype=object)
-    check_limit("classes", labels.nunique(), str(subject), "Check that --label names the crop column.")
+    labels = pd.Series(
+        [spelling[text.casefold()] for text in texts], index=values.index, dtype=object
+    )
+    check_limit(
+        "classes", labels.nunique(), str(subject), "Check that --label names the crop column."
+    )
     return labels
 
 
 def as_text(values: pd.Series) -> list[str]:
     """Without stray spaces, in one Unicode form, and with the code 1110.0 as `1110`."""
-    texts = ("" if pd.isna(value) else str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values)
-    return [" ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split()) for text in texts]
+    texts = (
+        ""
+        if pd.isna(value)
+        else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        for value in values
+    )
+    return [
+        " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split()) for text in texts
+    ]

@@ -14,15 +14,24 @@ from uavcrop.geo.sheets import find_column, require_column
 
 AXES = (
     (("longitude", "lon", "long", "lng", "经度"), ("latitude", "lat", "纬度")),
-    (("easting", "east", "utmx", "utm_e", "东坐标"), ("northing", "north", "utmy", "utm_n", "北坐标")),
+    (
+        ("easting", "east", "utmx", "utm_e", "东坐标"),
+        ("northing", "north", "utmy", "utm_n", "北坐标"),
+    ),
     (("x", "point_x", "xcoord", "coord_x"), ("y", "point_y", "ycoord", "coord_y")),
     (("e",), ("n",)),
 )
-ANGLE = re.compile(r"([NSEW])?\s*(-?[\d.]+)\s*[°d:]?\s*(?:([\d.]+)\s*['′’:]\s*)?(?:([\d.]+)\s*(?:\"|″|”|'')?)?\s*([NSEW])?")
+ANGLE = re.compile(
+    r"([NSEW])?\s*(-?[\d.]+)\s*[°d:]?\s*(?:([\d.]+)\s*['′’:]\s*)?(?:([\d.]+)\s*(?:\"|″|”|'')?)?\s*([NSEW])?"
+)
 
 
 def sheet_points(
-    sheet: pd.DataFrame, subject: object, columns: tuple[str, str] | None, crs: str | None, site_crs: CRS
+    sheet: pd.DataFrame,
+    subject: object,
+    columns: tuple[str, str] | None,
+    crs: str | None,
+    site_crs: CRS,
 ) -> gpd.GeoSeries:
     """Degrees are WGS 84, and other numbers are in the site's CRS, unless `crs` says otherwise."""
     if columns:
@@ -41,7 +50,9 @@ def sheet_points(
         crs or in_degrees or not site_crs.is_geographic,
         f"{subject} is not in degrees. Name its CRS with --samples-crs.",
     )
-    stated = parse_crs(crs) if crs else WGS84 if in_degrees and not site_crs.is_engineering else site_crs
+    stated = (
+        parse_crs(crs) if crs else WGS84 if in_degrees and not site_crs.is_engineering else site_crs
+    )
     points = np.where(np.isfinite(x + y), shapely.points(x, y), None)
     return gpd.GeoSeries(points, index=sheet.index, crs=stated)
 
@@ -52,12 +63,20 @@ def placed_on_site(shapes: gpd.GeoSeries, site: gpd.GeoSeries, subject: object) 
     area = shapely.box(west, south, east, north).buffer(0.05 * max(east - west, north - south))
 
     def on_site(candidates: gpd.GeoSeries) -> pd.Series:
-        return candidates.representative_point().to_crs(site.crs).within(area) | candidates.to_crs(site.crs).intersects(area)
+        return candidates.representative_point().to_crs(site.crs).within(area) | candidates.to_crs(
+            site.crs
+        ).intersects(area)
 
     inside = on_site(shapes)
     swapped = ~inside & on_site(shapes.transform(lambda xy: xy[:, ::-1]))
-    if swapped.any() and (not inside.any() or abs(west - south) > 2 * max(east - west, north - south) or shapes.crs.is_geographic):
-        where = "" if not inside.any() else f" in row {', '.join(map(str, shapes.index[swapped][:5]))}"
+    if swapped.any() and (
+        not inside.any()
+        or abs(west - south) > 2 * max(east - west, north - south)
+        or shapes.crs.is_geographic
+    ):
+        where = (
+            "" if not inside.any() else f" in row {', '.join(map(str, shapes.index[swapped][:5]))}"
+        )
         raise InputError(
             f"{subject}: the two coordinates are swapped{where}. Put longitude or easting in its own "
             "column, or name the columns, east first, with --xy."
@@ -79,7 +98,9 @@ def _numbers(column: pd.Series, subject: object) -> np.ndarray:
         try:
             numbers.append(np.nan if pd.isna(text) else _degrees(str(text)))
         except ValueError:
-            raise InputError(f"{subject}, row {line}: {text!r} in {column.name} is not a coordinate.") from None
+            raise InputError(
+                f"{subject}, row {line}: {text!r} in {column.name} is not a coordinate."
+            ) from None
     return np.array(numbers)
 
 

@@ -20,7 +20,9 @@ ANSWER = "It is"
 
 def normalised(pixels: Tensor, mean: Sequence[float], std: Sequence[float]) -> Tensor:
     """uint8 (batch, 3, rows, cols) to what a backbone was trained on."""
-    centre, spread = (torch.tensor(values, device=pixels.device)[:, None, None] for values in (mean, std))
+    centre, spread = (
+        torch.tensor(values, device=pixels.device)[:, None, None] for values in (mean, std)
+    )
     return (pixels / 255 - centre) / spread
 
 
@@ -29,13 +31,17 @@ class DenseEncoder(nn.Module):
 
     def __init__(self, name: str, dtype: torch.dtype) -> None:
         super().__init__()
-        self.backbone = load_pretrained(transformers.AutoModel, name, dtype=dtype).requires_grad_(False)
+        self.backbone = load_pretrained(transformers.AutoModel, name, dtype=dtype).requires_grad_(
+            False
+        )
         self.channels: int = self.backbone.config.hidden_size
 
     def forward(self, pixels: Tensor) -> Tensor:
         """uint8 pixels to (batch, 4, channels, rows, cols), one place per patch."""
         config = self.backbone.config
-        states = self.backbone(normalised(pixels, DINO_MEAN, DINO_STD), output_hidden_states=True).hidden_states
+        states = self.backbone(
+            normalised(pixels, DINO_MEAN, DINO_STD), output_hidden_states=True
+        ).hidden_states
         rows, cols = (side // config.patch_size for side in pixels.shape[2:])
         depths = [config.num_hidden_layers * quarter // 4 for quarter in (1, 2, 3, 4)]
         taps = torch.stack([states[depth][:, -rows * cols :] for depth in depths], dim=1)
@@ -63,14 +69,20 @@ class LanguageBranch(nn.Module):
             if parameter.requires_grad:
                 parameter.data = parameter.data.float()
         # [SEG] is two rows of our own, so the embedding matrices stay frozen and unsaved.
-        self.seg_input = nn.Parameter(self.backbone.get_input_embeddings().weight.mean(dim=0).float())
-        self.seg_output = nn.Parameter(self.backbone.get_output_embeddings().weight.mean(dim=0).float())
+        self.seg_input = nn.Parameter(
+            self.backbone.get_input_embeddings().weight.mean(dim=0).float()
+        )
+        self.seg_output = nn.Parameter(
+            self.backbone.get_output_embeddings().weight.mean(dim=0).float()
+        )
         self.channels = len(self.seg_input)
 
     def see(self, pixels: Tensor) -> Tensor:
         """The frozen vision tower's tokens (batch, n, channels) for uint8 pixels."""
         size = self.backbone.config.vision_config.image_size
-        pixels = functional.interpolate(pixels.float(), (size, size), mode="bilinear", antialias=True)
+        pixels = functional.interpolate(
+            pixels.float(), (size, size), mode="bilinear", antialias=True
+        )
         pixels = normalised(pixels, self.config.language_mean, self.config.language_std)
         if self.backbone.config.model_type != "llava":
             pixels = pixels[:, None]  # SmolVLM takes several images per sample
@@ -86,15 +98,22 @@ class LanguageBranch(nn.Module):
         sequences = []
         for image, prompt in zip(image_tokens, prompts, strict=True):
             # The user's words stay words even when they spell a control token.
-            words = self._tokens(prompt, split_special_tokens=True)[-self.config.max_prompt_tokens :]
+            words = self._tokens(prompt, split_special_tokens=True)[
+                -self.config.max_prompt_tokens :
+            ]
             text = torch.cat([self._tokens(between), words, self._tokens(after), answer])
             parts = (embed(self._tokens(before)), image, embed(text), self.seg_input[None])
             sequences.append(torch.cat([part.float() for part in parts]))
         # Padding comes last, where causal attention never looks.
         padded = nn.utils.rnn.pad_sequence(sequences, batch_first=True).to(self.backbone.dtype)
-        hidden = self.backbone.get_decoder()(inputs_embeds=padded, use_cache=False).last_hidden_state
+        hidden = self.backbone.get_decoder()(
+            inputs_embeds=padded, use_cache=False
+        ).last_hidden_state
         reply = torch.stack(
-            [states[: len(sequence)][-len(answer) - 2 :] for states, sequence in zip(hidden, sequences, strict=True)]
+            [
+                states[: len(sequence)][-len(answer) - 2 :]
+                for states, sequence in zip(hidden, sequences, strict=True)
+            ]
         )
         logits = self.backbone.get_output_embeddings()(reply[:, :-1]).float()
         seg_logit = (reply[:, :-1].float() * self.seg_output).sum(dim=-1, keepdim=True)

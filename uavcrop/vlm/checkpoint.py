@@ -34,7 +34,10 @@ def checkpoint_file(checkpoint: Path | None) -> Path:
 def read_description(checkpoint: Path | None) -> tuple[ModelConfig, dict[str, Any]]:
     """The model's definition and the record of its training."""
     path = checkpoint_file(checkpoint)
-    require(path.is_file(), f"{path} does not exist. Give --checkpoint a folder that vlm-train finished.")
+    require(
+        path.is_file(),
+        f"{path} does not exist. Give --checkpoint a folder that vlm-train finished.",
+    )
     try:
         with safe_open(path, "pt") as file:
             description = json.loads((file.metadata() or {})["uavcrop"])
@@ -42,10 +45,15 @@ def read_description(checkpoint: Path | None) -> tuple[ModelConfig, dict[str, An
             description["format"] <= FORMAT_VERSION,
             f"{path} is in checkpoint format {description['format']}. Upgrade uavcrop to read it.",
         )
-        fields = {name: tuple(value) if isinstance(value, list) else value for name, value in description["config"].items()}
+        fields = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in description["config"].items()
+        }
         return ModelConfig(**fields), description["training"]
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is cut short or is no uavcrop checkpoint. Copy it again.") from error
+        raise InputError(
+            f"{path} is cut short or is no uavcrop checkpoint. Copy it again."
+        ) from error
 
 
 def load_checkpoint(checkpoint: Path | None, device: torch.device) -> UgffVlm:

@@ -52,7 +52,9 @@ class Recipe:
 
     def __post_init__(self) -> None:
         counts = (self.steps, self.batch_size, self.accumulation, self.validate_every)
-        require(min(counts) >= 1, "Steps, batch size, accumulation and --validate-every start at 1.")
+        require(
+            min(counts) >= 1, "Steps, batch size, accumulation and --validate-every start at 1."
+        )
         require(self.learning_rate > 0, "--learning-rate must be above 0.")
         require(0 < self.holdout < 1, "--holdout is a share between 0 and 1.")
 

@@ -12,7 +12,9 @@ STRIDES = (4, 8, 16, 32)
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()
+        nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(),
     )
 
 
@@ -23,7 +25,9 @@ def resized(features: Tensor, size: Sequence[int]) -> Tensor:
 class Residual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(convolution(channels, channels), convolution(channels, channels)[:2])
+        self.body = nn.Sequential(
+            convolution(channels, channels), convolution(channels, channels)[:2]
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         return functional.relu(features + self.body(features))
@@ -38,7 +42,9 @@ class DptDecoder(nn.Module):
         self.half_detail = convolution(3, channels // 4, stride=2)
         self.quarter_detail = convolution(channels // 4, channels, stride=2)
         self.narrow = nn.Conv2d(channels, channels // 4, 1)
-        self.head = nn.Sequential(convolution(channels // 4, channels // 4), nn.Conv2d(channels // 4, 1, 1))
+        self.head = nn.Sequential(
+            convolution(channels // 4, channels // 4), nn.Conv2d(channels // 4, 1, 1)
+        )
 
     def forward(self, taps: Sequence[Tensor], pixels: Tensor) -> Tensor:
         """Four feature maps and the image (batch, 3, rows, cols) to logits (batch, rows, cols)."""

@@ -50,8 +50,14 @@ def evaluate(model: UgffVlm, scenes: Sequence[Scene], progress: Progress = silen
         probability = predict(model, scene.picture, working).values
         zoom = abs(working.transform.determinant / scored.transform.determinant) ** 0.5
         to_scored = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2]])
-        probability = cv2.warpAffine(probability, to_scored, scored.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+        probability = cv2.warpAffine(
+            probability, to_scored, scored.shape[::-1], borderMode=cv2.BORDER_REPLICATE
+        )
         valid = scene.picture.read(scored)[1]
-        counts[scene.region] += count_pixels(scene.farmland(scored)[valid], probability[valid] > 0.5)
+        counts[scene.region] += count_pixels(
+            scene.farmland(scored)[valid], probability[valid] > 0.5
+        )
     regions = {name: MaskScores.of(table) for name, table in counts.items() if name}
-    return replace(Evaluation.of(np.sum(list(counts.values()), axis=0)), scenes=len(scenes), regions=regions)
+    return replace(
+        Evaluation.of(np.sum(list(counts.values()), axis=0)), scenes=len(scenes), regions=regions
+    )

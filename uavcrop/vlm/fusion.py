@@ -7,7 +7,9 @@ MIN_MAGNITUDE = 1e-6
 
 
 def two_layers(inputs: int, hidden: int, outputs: int, *, bias: bool) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden, bias), nn.ReLU(), nn.Linear(hidden, outputs, bias))
+    return nn.Sequential(
+        nn.Linear(inputs, hidden, bias), nn.ReLU(), nn.Linear(hidden, outputs, bias)
+    )
 
 
 class Ugaa(nn.Module):
@@ -56,7 +58,10 @@ class Fecf(nn.Module):
             text_phase = torch.pi * (text < 0) * origin
             mean_magnitude = magnitude.mean(dim=(2, 3))
             omega = torch.sigmoid(mean_magnitude @ self.frequency_weight.weight.float().T)
-            magnitude = self.magnitude_gain * magnitude + omega[..., None, None] * self.text_gain * text_magnitude
+            magnitude = (
+                self.magnitude_gain * magnitude
+                + omega[..., None, None] * self.text_gain * text_magnitude
+            )
             difference = text_phase - phase
             phase = phase + self.phase_gain * torch.atan2(difference.sin(), difference.cos())
             fused = torch.complex(magnitude * phase.cos(), magnitude * phase.sin())

@@ -37,12 +37,19 @@ def learning_rate_factor(step: int, warmup: int, steps: int) -> float:
 
 
 def optimise(
-    model: UgffVlm, views: Views, validation: Sequence[Scene], accelerator: Accelerator, folder: Path, progress: Progress
+    model: UgffVlm,
+    views: Views,
+    validation: Sequence[Scene],
+    accelerator: Accelerator,
+    folder: Path,
+    progress: Progress,
 ) -> History:
     """Train, leaving the best checkpoint so far and the latest state in `folder`."""
     recipe = views.recipe
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(trainable, recipe.learning_rate, recipe.betas, weight_decay=recipe.weight_decay)
+    optimiser = torch.optim.AdamW(
+        trainable, recipe.learning_rate, recipe.betas, weight_decay=recipe.weight_decay
+    )
     state = max(folder.glob("state-*"), default=None)
     history = History(**json.loads((state / "history.json").read_text())) if state else History()
     per_step = recipe.batch_size * recipe.accumulation * accelerator.num_processes
@@ -57,7 +64,9 @@ def optimise(
     losses = []
     for features, prompts in loader:
         for group in optimiser.param_groups:
-            group["lr"] = recipe.learning_rate * learning_rate_factor(history.step, recipe.warmup_steps, recipe.steps)
+            group["lr"] = recipe.learning_rate * learning_rate_factor(
+                history.step, recipe.warmup_steps, recipe.steps
+            )
         with accelerator.accumulate(network):
             loss = training_loss(network(features, prompts), features["target"])
             accelerator.backward(loss)
@@ -78,7 +87,9 @@ def optimise(
     return history
 
 
-def _validate(model: UgffVlm, scenes: Sequence[Scene], history: History, loss: float, folder: Path) -> None:
+def _validate(
+    model: UgffVlm, scenes: Sequence[Scene], history: History, loss: float, folder: Path
+) -> None:
     miou = evaluate(model.eval(), scenes).miou
     model.train()
     log.info("Step %d: loss %.3f, validation mIoU %.4f", history.step, loss, miou)

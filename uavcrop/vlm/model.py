@@ -37,10 +37,15 @@ class UgffVlm(nn.Module):
             f"The tile must be a multiple of {patch} and of {max(STRIDES)} pixels, not {config.tile_px}.",
         )
         self.projections = nn.ModuleList(
-            nn.Sequential(nn.Dropout2d(FEATURE_DROPOUT), nn.Conv2d(self.dense.channels, channels, 1)) for _ in STRIDES
+            nn.Sequential(
+                nn.Dropout2d(FEATURE_DROPOUT), nn.Conv2d(self.dense.channels, channels, 1)
+            )
+            for _ in STRIDES
         )
         self.decoder = DptDecoder(channels, config.decoder_channels)
-        self.fecf = nn.ModuleList(Fecf(channels) for _ in STRIDES if config.language and config.fecf)
+        self.fecf = nn.ModuleList(
+            Fecf(channels) for _ in STRIDES if config.language and config.fecf
+        )
         if config.language:
             self.language = LanguageBranch(config, frozen_dtype)
             self.ugaa = Ugaa(self.language.channels, channels, guided=config.ugaa)
@@ -61,7 +66,12 @@ class UgffVlm(nn.Module):
     def forward(self, features: dict[str, Tensor], prompts: Sequence[str]) -> Prediction:
         if "taps" not in features:
             features = self.frozen_features(features["pixels"])
-        taps = [project(tap) for project, tap in zip(self.projections, features["taps"].float().unbind(1), strict=True)]
+        taps = [
+            project(tap)
+            for project, tap in zip(
+                self.projections, features["taps"].float().unbind(1), strict=True
+            )
+        ]
         language_loss, confidence = torch.zeros((), device=taps[0].device), None
         if self.config.language:
             embedding, language_loss = self.language(features["image_tokens"], prompts)
@@ -75,7 +85,9 @@ class UgffVlm(nn.Module):
 
     def learnt_state(self) -> dict[str, Tensor]:
         """What training changes: the trainable parameters and the decoder's batch statistics."""
-        state = {name: value.detach() for name, value in self.named_parameters() if value.requires_grad}
+        state = {
+            name: value.detach() for name, value in self.named_parameters() if value.requires_grad
+        }
         return state | dict(self.decoder.named_buffers(prefix="decoder"))
 
 
@@ -83,7 +95,9 @@ def training_loss(prediction: Prediction, target: Tensor) -> Tensor:
     """`target` (batch, rows, cols) is 1, 0 or IGNORE."""
     known, truth = (target != IGNORE).float(), (target == 1).float()
     logits = prediction.logits.float()
-    bce = functional.binary_cross_entropy_with_logits(logits, truth, known, reduction="sum") / known.sum().clamp(min=1)
+    bce = functional.binary_cross_entropy_with_logits(
+        logits, truth, known, reduction="sum"
+    ) / known.sum().clamp(min=1)
     probability = logits.sigmoid() * known
     dice = 1 - (2 * (probability * truth).sum() + 1) / (probability.sum() + truth.sum() + 1)
     return LANGUAGE_WEIGHT * prediction.language_loss + BCE_WEIGHT * bce + DICE_WEIGHT * dice

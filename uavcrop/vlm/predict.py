@@ -32,7 +32,11 @@ def working_factor(config: ModelConfig, pixel_m: float | None) -> float:
 
 def full_prompt(description: str | None) -> str:
     description = (description or "").strip()
-    return description if description.endswith(PLAIN_PROMPT) else f"{description} {PLAIN_PROMPT}".strip()
+    return (
+        description
+        if description.endswith(PLAIN_PROMPT)
+        else f"{description} {PLAIN_PROMPT}".strip()
+    )
 
 
 def read_tile(picture: Picture, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
@@ -43,21 +47,31 @@ def read_tile(picture: Picture, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
 
 @torch.no_grad()
 def predict(
-    model: UgffVlm, picture: Picture, grid: Grid, prompt: str = PLAIN_PROMPT, progress: Progress = silent
+    model: UgffVlm,
+    picture: Picture,
+    grid: Grid,
+    prompt: str = PLAIN_PROMPT,
+    progress: Progress = silent,
 ) -> Probabilities:
     """Tiles are blended with weights that fall towards their edges, where they know least."""
     size, device = model.config.tile_px, next(model.parameters()).device
     ramp = np.sin(np.pi * (np.arange(size, dtype=np.float32) + 0.5) / size)
     weight = np.outer(ramp, ramp)
     total, weights = np.zeros(grid.shape, np.float32), np.full(grid.shape, 1e-12, np.float32)
-    tiles = [Window(row, col, size, size) for row in _starts(grid.height, size) for col in _starts(grid.width, size)]
+    tiles = [
+        Window(row, col, size, size)
+        for row in _starts(grid.height, size)
+        for col in _starts(grid.width, size)
+    ]
     confidences = []
     for tile in tracked(tiles, "Farmland", progress):
         rgb, valid = read_tile(picture, grid.part(tile))
         if not valid.any():
             continue
         with mixed_precision(device):
-            prediction = model({"pixels": torch.from_numpy(rgb).permute(2, 0, 1)[None].to(device)}, [prompt])
+            prediction = model(
+                {"pixels": torch.from_numpy(rgb).permute(2, 0, 1)[None].to(device)}, [prompt]
+            )
         inside = tile.intersection(grid.window)
         part = inside.within(tile).slices
         total[inside.slices] += (prediction.logits[0].sigmoid().cpu().numpy() * weight)[part]

@@ -39,16 +39,29 @@ class Scene:
     def farmland(self, grid: Grid) -> np.ndarray:
         if isinstance(self.labels, Raster):
             return np.asarray((self.labels.read(grid, nearest=True) > 0).any(axis=0))
-        return burn(self.labels.iloc[self.labels.sindex.query(shapely.box(*grid.bounds))].to_numpy(), grid) > 0
+        return (
+            burn(
+                self.labels.iloc[self.labels.sindex.query(shapely.box(*grid.bounds))].to_numpy(),
+                grid,
+            )
+            > 0
+        )
 
 
 def scenes_in(folder: Path, splits: Sequence[str]) -> list[Scene]:
     """Scenes of the first of `splits` that exists. A folder with no splits is one set."""
     require(folder.is_dir(), f"{folder} is not a folder. Give one that holds img and lbl folders.")
-    places = {path.parent: path.parent.relative_to(folder).parts for path in sorted(folder.rglob("img"))}
-    require(places, f"{folder} has no img folder. Put images in img/ and masks of the same name in lbl/.")
+    places = {
+        path.parent: path.parent.relative_to(folder).parts for path in sorted(folder.rglob("img"))
+    }
+    require(
+        places,
+        f"{folder} has no img folder. Put images in img/ and masks of the same name in lbl/.",
+    )
     if has_splits(folder):
-        split = next((name for name in splits if any(name in parts for parts in places.values())), None)
+        split = next(
+            (name for name in splits if any(name in parts for parts in places.values())), None
+        )
         places = {place: parts for place, parts in places.items() if split in parts}
     return [
         _scene(place, image, mask, "/".join(part for part in parts if part not in SPLITS) or None)
@@ -70,17 +83,25 @@ def mosaic_scenes(image: Image, polygons: Path) -> list[Scene]:
     )
     picture = Picture.natural(image)
     edges = np.linspace(0, image.grid.width, MOSAIC_STRIPS + 1).astype(int).tolist()
-    strips = [Window(0, left, image.grid.height, right - left) for left, right in zip(edges, edges[1:], strict=False)]
+    strips = [
+        Window(0, left, image.grid.height, right - left)
+        for left, right in zip(edges, edges[1:], strict=False)
+    ]
     return [Scene(picture, image.grid.part(strip), shapes) for strip in strips]
 
 
 def hold_out(scenes: list[Scene], share: float) -> tuple[list[Scene], list[Scene]]:
     """Training and validation scenes, the latter spread evenly over the resolutions."""
-    require(len(scenes) > 1, "Training needs at least two scenes: one is set aside to choose the checkpoint.")
+    require(
+        len(scenes) > 1,
+        "Training needs at least two scenes: one is set aside to choose the checkpoint.",
+    )
     ordered = sorted(scenes, key=lambda scene: round(scene.pixel_m or 0, 2))
     count = min(max(round(share * len(scenes)), 1), len(scenes) - 1)
     held = {int((index + 0.5) * len(scenes) / count) for index in range(count)}
-    return [scene for index, scene in enumerate(ordered) if index not in held], [ordered[index] for index in sorted(held)]
+    return [scene for index, scene in enumerate(ordered) if index not in held], [
+        ordered[index] for index in sorted(held)
+    ]
 
 
 def _pairs(place: Path) -> list[tuple[Path, Path]]:
@@ -93,7 +114,9 @@ def _pairs(place: Path) -> list[tuple[Path, Path]]:
         for kind in ("img", "lbl")
     )
     for stem in sorted(images.keys() ^ masks.keys()):
-        path, lacking = (images[stem], "mask in lbl") if stem in images else (masks[stem], "image in img")
+        path, lacking = (
+            (images[stem], "mask in lbl") if stem in images else (masks[stem], "image in img")
+        )
         raise InputError(f"{path} has no {lacking}/. Add one of the same name, or remove it.")
     require(images, f"{place / 'img'} holds no PNG, JPEG or TIFF image.")
     return [(path, masks[stem]) for stem, path in images.items()]
@@ -108,7 +131,9 @@ def _scene(place: Path, image_path: Path, mask_path: Path, region: str | None) -
         f"{image.grid.width}×{image.grid.height}. They must match.",
     )
     caption = _caption(place / "json" / f"{image_path.stem}.json")
-    return Scene(Picture.natural(image), image.grid, replace(mask, grid=image.grid), caption, region)
+    return Scene(
+        Picture.natural(image), image.grid, replace(mask, grid=image.grid), caption, region
+    )
 
 
 def _caption(path: Path) -> str | None:

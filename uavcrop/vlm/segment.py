@@ -49,10 +49,17 @@ def vlm_segment(
     """Write 1 for farmland, 0 for the rest and 255 for no data. `pixel_m` is for a plain picture."""
     image, output = open_image(image, georeferenced=False), Path(output)
     weights, chances, shapes = map(optional_path, (checkpoint, probabilities, polygons))
-    for path, suffixes in ((output, RASTER_SUFFIXES), (chances, RASTER_SUFFIXES), (shapes, VECTOR_SUFFIXES)):
+    for path, suffixes in (
+        (output, RASTER_SUFFIXES),
+        (chances, RASTER_SUFFIXES),
+        (shapes, VECTOR_SUFFIXES),
+    ):
         require_suffix(path, suffixes)
     grid, prompt, config = image.grid, full_prompt(prompt), read_description(weights)[0]
-    require(grid.crs or not shapes, f"Polygons need a georeference, and {image} has none. Leave out --polygons.")
+    require(
+        grid.crs or not shapes,
+        f"Polygons need a georeference, and {image} has none. Leave out --polygons.",
+    )
     require(pixel_m is None or pixel_m > 0, "--pixel-size must be above 0.")
     pixel_m = grid.pixel_m if grid.crs else pixel_m
     factor = working_factor(config, pixel_m)
@@ -60,7 +67,10 @@ def vlm_segment(
     working.check_size(f"{image}, at the model's resolution,", "working pixels")
     chosen, inputs = pick_device(device), [*image.paths, checkpoint_file(weights)]
     made = record("vlm-segment", inputs, prompt=prompt, resolution_m=pixel_m and pixel_m * factor)
-    with staged([output, chances, shapes], inputs, overwrite=overwrite) as staging, ExitStack() as files:
+    with (
+        staged([output, chances, shapes], inputs, overwrite=overwrite) as staging,
+        ExitStack() as files,
+    ):
         picture = Picture.natural(image)
         found = predict(load_checkpoint(weights, chosen), picture, working, prompt, progress)
         # A rim of one pixel lets the interpolation reach the image's own edge.
@@ -68,8 +78,12 @@ def vlm_segment(
         with geotiff_writer(coarse, rimmed, ["probability"], {}) as write:
             write(rimmed.window, np.pad(found.values, 1, mode="edge"))
         source = replace(Raster.open(coarse, georeferenced=False), grid=rimmed)
-        write_mask = files.enter_context(geotiff_writer(staging[output], grid, ["farmland"], made, "uint8"))
-        write_chance = chances and files.enter_context(geotiff_writer(staging[chances], grid, ["probability"], made))
+        write_mask = files.enter_context(
+            geotiff_writer(staging[output], grid, ["farmland"], made, "uint8")
+        )
+        write_chance = chances and files.enter_context(
+            geotiff_writer(staging[chances], grid, ["probability"], made)
+        )
         farmland = known = 0
         for tile in tracked(grid.window.tiles(WRITE_TILE), "Writing", progress):
             valid = np.isfinite(image.read(grid.part(tile), picture.names)).all(axis=0)
@@ -83,7 +97,11 @@ def vlm_segment(
             inside = found.values > 0.5
             for tile in working.window.tiles(WRITE_TILE):
                 inside[tile.slices] &= picture.read(working.part(tile))[1]
-            fields = outline(inside.astype(np.uint8), working).drop(columns="label").to_crs(grid.crs)
-            fields = fields.assign(parcel_id=np.arange(len(fields)) + 1, area_m2=true_areas(fields.geometry))
+            fields = (
+                outline(inside.astype(np.uint8), working).drop(columns="label").to_crs(grid.crs)
+            )
+            fields = fields.assign(
+                parcel_id=np.arange(len(fields)) + 1, area_m2=true_areas(fields.geometry)
+            )
             write_table(fields, staging[shapes], made)
     return VlmResult(output, farmland / known, found.confidence, made["resolution_m"], prompt)

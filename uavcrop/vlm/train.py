@@ -55,10 +55,15 @@ def vlm_train(
     With a `config`, training starts afresh. Otherwise it goes on from the checkpoint `start`, or
     from the shipped one. The same call resumes a run that was stopped.
     """
-    require(not (config and start), "A checkpoint fixes the model, so --start cannot go with a preset or switches.")
+    require(
+        not (config and start),
+        "A checkpoint fixes the model, so --start cannot go with a preset or switches.",
+    )
     output, origin, afresh = Path(output), Path(start) if start else None, config is not None
     training, validation = _scenes(dataset, polygons, recipe.holdout)
-    config = _fitted(config or read_description(origin)[0], training, resolution_m, is_mosaic=bool(polygons))
+    config = _fitted(
+        config or read_description(origin)[0], training, resolution_m, is_mosaic=bool(polygons)
+    )
     chosen = pick_device(device)
     accelerator = Accelerator(
         cpu=chosen.type == "cpu",
@@ -66,9 +71,15 @@ def vlm_train(
         gradient_accumulation_steps=recipe.accumulation,
     )
     is_main, target, work = accelerator.is_main_process, output / FILE_NAME, output / WORK_FOLDER
-    images = dict.fromkeys(path for scene in training + validation for path in scene.picture.image.paths)
+    images = dict.fromkeys(
+        path for scene in training + validation for path in scene.picture.image.paths
+    )
     job = record("vlm-train", images, config=config, recipe=recipe, afresh=afresh)
-    with staged([target], [origin and origin / FILE_NAME], overwrite=overwrite) if is_main else nullcontext() as staging:
+    with (
+        staged([target], [origin and origin / FILE_NAME], overwrite=overwrite)
+        if is_main
+        else nullcontext() as staging
+    ):
         if is_main:
             _claim_work_folder(work, job, overwrite=overwrite)
         accelerator.wait_for_everyone()
@@ -77,22 +88,37 @@ def vlm_train(
         if not afresh:
             load_learnt_state(model, origin)
         drawn = recipe.steps * recipe.batch_size * recipe.accumulation * accelerator.num_processes
-        views = Views(training, config, replace(recipe, cached_views=min(recipe.cached_views, drawn)), work / "views")
-        share = range(accelerator.process_index, views.recipe.cached_views, accelerator.num_processes)
+        views = Views(
+            training,
+            config,
+            replace(recipe, cached_views=min(recipe.cached_views, drawn)),
+            work / "views",
+        )
+        share = range(
+            accelerator.process_index, views.recipe.cached_views, accelerator.num_processes
+        )
         for view in tracked(share, "Frozen features", progress):
             views.store(view, model, accelerator.device)
         accelerator.wait_for_everyone()
-        history = optimise(model, views, validation, accelerator, work, progress if is_main else silent)
+        history = optimise(
+            model, views, validation, accelerator, work, progress if is_main else silent
+        )
         if staging:
             load_learnt_state(model, work / f"best-{history.best_step}.safetensors")
             held_out = sorted({scene.picture.image.paths[0].name for scene in validation})
-            save_checkpoint(model, staging[target], {**job, **asdict(history), "validation": held_out})
+            save_checkpoint(
+                model, staging[target], {**job, **asdict(history), "validation": held_out}
+            )
     if is_main:
         shutil.rmtree(work)
-    return TrainingResult(output, history.best_miou, history.best_step, len(training), len(validation))
+    return TrainingResult(
+        output, history.best_miou, history.best_step, len(training), len(validation)
+    )
 
 
-def _scenes(dataset: PathLike | Image, polygons: PathLike | None, holdout: float) -> tuple[list[Scene], list[Scene]]:
+def _scenes(
+    dataset: PathLike | Image, polygons: PathLike | None, holdout: float
+) -> tuple[list[Scene], list[Scene]]:
     if polygons:
         return hold_out(mosaic_scenes(open_image(dataset), Path(polygons)), holdout)
     folder = dataset.paths[0] if isinstance(dataset, Image) else Path(dataset)
@@ -103,7 +129,9 @@ def _scenes(dataset: PathLike | Image, polygons: PathLike | None, holdout: float
     return (training, validation) if validation else hold_out(training, holdout)
 
 
-def _fitted(config: ModelConfig, scenes: list[Scene], resolution_m: float | None, *, is_mosaic: bool) -> ModelConfig:
+def _fitted(
+    config: ModelConfig, scenes: list[Scene], resolution_m: float | None, *, is_mosaic: bool
+) -> ModelConfig:
     """A drone mosaic is often smaller than one tile at the usual resolution, so it is seen finer."""
     require(resolution_m is None or resolution_m > 0, "--res must be above 0.")
     if resolution_m is None and is_mosaic:

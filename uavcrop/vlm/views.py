@@ -47,7 +47,10 @@ class Views(Dataset[tuple[dict[str, Tensor], str]]):
         cols, rows = scene.grid.pixels_of(grid, *np.indices(grid.shape)[::-1] + 0.5)
         valid &= (cols >= 0) & (cols < scene.grid.width) & (rows >= 0) & (rows < scene.grid.height)
         target = np.where(valid, scene.farmland(grid), IGNORE).astype(np.uint8)
-        return {"pixels": torch.from_numpy(rgb).permute(2, 0, 1).contiguous(), "target": torch.from_numpy(target)}
+        return {
+            "pixels": torch.from_numpy(rgb).permute(2, 0, 1).contiguous(),
+            "target": torch.from_numpy(target),
+        }
 
     def store(self, view: int, model: UgffVlm, device: torch.device) -> None:
         path = self._cached(view)
@@ -65,7 +68,9 @@ class Views(Dataset[tuple[dict[str, Tensor], str]]):
     def _place(self, scene: Scene, random: np.random.Generator) -> Grid:
         size = self.config.tile_px
         factor = working_factor(self.config, scene.pixel_m) * ZOOM_RANGE ** random.uniform(-1, 1)
-        reach = np.maximum(np.array([scene.grid.width, scene.grid.height]) - 0.8 * size * factor, 0) / 2
+        reach = (
+            np.maximum(np.array([scene.grid.width, scene.grid.height]) - 0.8 * size * factor, 0) / 2
+        )
         centre = np.array([scene.grid.width, scene.grid.height]) / 2 + random.uniform(-reach, reach)
         angle = random.uniform(0, 360) if random.random() < 0.3 else 90 * random.integers(4)
         transform = (

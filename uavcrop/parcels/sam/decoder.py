@@ -52,7 +52,9 @@ def _read_image(attention: Attention, queries: Tensor, keys: Tensor, image: Tens
     folded = torch.einsum("bthd,chd->bthc", query * query.shape[-1] ** -0.5, key_weight)
     weights = (folded.flatten(1, 2) @ keys.mT).softmax(dim=-1)
     gathered = (weights @ image).view(folded.shape)
-    values = torch.einsum("bthc,chd->bthd", gathered, _by_head(attention, attention.v_proj.weight.T))
+    values = torch.einsum(
+        "bthc,chd->bthd", gathered, _by_head(attention, attention.v_proj.weight.T)
+    )
     output: Tensor = attention.out_proj(values.flatten(2) + attention.v_proj.bias)
     return output
 
@@ -77,7 +79,9 @@ def _draw_masks(decoder: MaskDecoder, image: Tensor, filters: Tensor) -> Tensor:
         image = functional.linear(image, weight, layer.bias.repeat(4))
         image = image.view(len(filters), -1, layer.out_channels)
         if layer is first:
-            image = functional.layer_norm(image, norm.weight.shape, norm.weight, norm.bias, norm.eps)
+            image = functional.layer_norm(
+                image, norm.weight.shape, norm.weight, norm.bias, norm.eps
+            )
         image = functional.gelu(image)
     side = round((image.shape[1] / 16) ** 0.5)
     masks = (filters @ image.mT).view(-1, 3, side, side, 2, 2, 2, 2)

@@ -1,4 +1,4 @@
-"""SAM's image encoder, run at any input size and with fused attention."""
+"""SAM's image encoder, with fused attention."""
 
 import torch
 from segment_anything.modeling.image_encoder import (
@@ -15,11 +15,8 @@ BIAS_ELEMENTS = 2**21  # position bias held at once: small enough to stay in the
 
 
 def encode(encoder: ImageEncoderViT, pixels: Tensor) -> Tensor:
-    """Normalised pixels (1, 3, 16 n, 16 n) to an embedding (1, 256, n, n)."""
-    tokens = encoder.patch_embed(pixels)
-    positions = encoder.pos_embed.permute(0, 3, 1, 2).float()
-    positions = functional.interpolate(positions, tokens.shape[1:3], mode="bicubic")
-    tokens = tokens + positions.permute(0, 2, 3, 1)  # the residual stream stays float32
+    """Normalised pixels (1, 3, 1024, 1024) to an embedding (1, 256, 64, 64)."""
+    tokens = encoder.patch_embed(pixels) + encoder.pos_embed  # the residual stream stays float32
     for block in encoder.blocks:
         normed = block.norm1(tokens)
         if block.window_size:
@@ -46,7 +43,9 @@ def _attend(attention: Attention, tokens: Tensor) -> Tensor:
     parts = []
     for start in range(0, len(query), step):
         part = slice(start, start + step)
-        bias = (by_row[part, ..., None] + by_column[part, ..., None, :]).reshape(-1, 1, count, count)
+        bias = (by_row[part, ..., None] + by_column[part, ..., None, :]).reshape(
+            -1, 1, count, count
+        )
         parts.append(
             functional.scaled_dot_product_attention(query[part], key[part], value[part], bias)
         )

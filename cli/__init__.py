@@ -1,0 +1,1 @@
+"""The `uavcrop` command. Each module parses, makes one library call and prints."""

@@ -1,0 +1,85 @@
+"""The command group, and how errors and signals end a command."""
+
+import os
+import signal
+import sys
+import threading
+from typing import Any
+
+import click
+
+from uavcrop import __version__
+from uavcrop.errors import UavcropError
+
+from . import (
+    assess,
+    chm,
+    classify,
+    compare,
+    export,
+    farmland,
+    features,
+    info,
+    register,
+    run,
+    sample,
+    segment,
+    select,
+    sweep,
+    vlm_eval,
+    vlm_segment,
+    vlm_train,
+)
+from .console import show_messages
+
+COMMANDS = (
+    run,
+    info,
+    sample,
+    chm,
+    register,
+    farmland,
+    segment,
+    sweep,
+    features,
+    select,
+    classify,
+    assess,
+    compare,
+    export,
+    vlm_segment,
+    vlm_train,
+    vlm_eval,
+)
+BAD_INPUT, INTERRUPTED, TERMINATED = 2, 130, 143
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of the work
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (UavcropError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("Interrupted. Finished outputs are untouched.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=Commands,
+    commands=[module.command for module in COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="uavcrop")
+@click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
+def main(quiet: bool) -> None:
+    """Turn drone flights into maps of parcels and crops."""
+    show_messages(quiet=quiet)
+    if sys.platform == "linux":  # huge pages spare torch a page fault for every 4 kB it allocates
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    if threading.current_thread() is threading.main_thread():  # unwinding clears the scratch files
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))

@@ -1,0 +1,1 @@
+"""Parcels from imagery, by SAM or by multiresolution segmentation."""
