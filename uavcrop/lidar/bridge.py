@@ -1,5 +1,7 @@
 """Fill the gaps in a surface from the cells around them."""
 
+from contextlib import suppress
+
 import cv2
 import numpy as np
 
@@ -31,10 +33,8 @@ def bridge_by_tin(surface: np.ndarray) -> np.ndarray:
     gaps = np.isnan(surface)
     rim = cv2.dilate(gaps.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(bool) & ~gaps
     filled = surface.copy()
-    try:
+    with suppress(QhullError, ValueError):  # no gap, or too few cells for a triangle
         filled[gaps] = LinearNDInterpolator(np.argwhere(rim), surface[rim])(np.argwhere(gaps))
-    except (QhullError, ValueError):  # no gap, or too few cells for a triangle
-        pass
     return bridge(filled)
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import geopandas as gpd
@@ -83,10 +84,7 @@ def mosaic_scenes(image: Image, polygons: Path) -> list[Scene]:
     )
     picture = Picture.natural(image)
     edges = np.linspace(0, image.grid.width, MOSAIC_STRIPS + 1).astype(int).tolist()
-    strips = [
-        Window(0, left, image.grid.height, right - left)
-        for left, right in zip(edges, edges[1:], strict=False)
-    ]
+    strips = [Window(0, left, image.grid.height, right - left) for left, right in pairwise(edges)]
     return [Scene(picture, image.grid.part(strip), shapes) for strip in strips]
 
 

@@ -1,0 +1,1 @@
+"""Ours against each installed peer, in one run. See docs/benchmarks.md."""

@@ -1,0 +1,51 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from uavcrop.simulate.sample import SampleSeason, sample
+from uavcrop_cli.main import main
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = ROOT / os.environ.get("UAVCROP_DATA", "../shared/data")
+    if not folder.is_dir():
+        pytest.skip("The public data sets are absent. Point UAVCROP_DATA at them.")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def season(tmp_path_factory):
+    """A synthetic season of six flights. Tests must not change it."""
+    return sample(tmp_path_factory.mktemp("season"), SampleSeason(5, res_m=0.2, density=25)).path
+
+
+class Cli:
+    def invoke(self, *arguments):
+        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+    def __call__(self, *arguments):
+        """The summary of a command that must succeed."""
+        result = self.invoke(*arguments, "--json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def refuses(self, *arguments):
+        """The message of a command that must exit 2."""
+        result = self.invoke(*arguments)
+        assert (result.exit_code, result.stdout) == (2, ""), result.stderr
+        return result.stderr
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Cli()

@@ -1,0 +1,73 @@
+import datetime
+
+import pytest
+
+from uavcrop.errors import InputError
+from uavcrop.season.file import read_season
+
+CLEAN = """samples = "样本 a.csv"
+scale = 10000
+[[flight]]
+date = 2022-06-05
+image = "in/b.tif"
+scale = 32768
+[[flight]]
+date = 2022-04-30
+image = "in/a.tif"
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("样本 a.csv", "in/a.tif", "in/b.tif"):
+        (tmp_path / name).touch()
+
+    def season(text):
+        (tmp_path / "season.toml").write_bytes(text.encode())
+        return read_season(tmp_path / "season.toml")
+
+    return season
+
+
+def test_flights_are_sorted_located_and_inherit(read, tmp_path):
+    first, second = read(CLEAN).flights
+    assert (first.date, first.image, first.scale, second.scale) == (
+        datetime.date(2022, 4, 30),
+        [tmp_path / "in/a.tif"],
+        10000,
+        32768,
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("[[flight]]", "[[Flights]]")
+        .replace("image", "Imagery")
+        .replace("date", "DATE"),
+        CLEAN.replace("2022-06-05", '"05/06/2022"').replace("2022-04-30", '"30/04/2022"'),
+        CLEAN.replace('"in/a.tif"', r"['in\a.tif']"),
+    ],
+)
+def test_as_people_type_it(read, text):
+    assert read(text) == read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN + 'thermel = "in/a.tif"', "flight 2: unknown key `thermel`. Did you mean `thermal`"),
+        (CLEAN.replace("a.tif", "c.tif"), "does not exist"),
+        (CLEAN.replace("in/b", r"in\b"), "backslash"),
+        (CLEAN.replace("06-05", "04-30"), "same date"),
+        (CLEAN + "[parcels]\ndate = 2022-01-01", "no flight has that date"),
+        (CLEAN.partition("\n")[2], "samples: this is required"),
+        ("version = 2\n" + CLEAN, "Upgrade"),
+        (CLEAN + "image = ", "not valid TOML"),
+    ],
+)
+def test_mistakes_are_named(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
