@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
+from uavcrop_cli.main import main
 
 from uavcrop.simulate.sample import SampleSeason, sample
-from uavcrop_cli.main import main
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

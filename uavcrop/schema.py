@@ -40,7 +40,7 @@ TWINS = {"sr": "rvi"}
 
 _INDEX, _BAND = "|".join(PAPER_INDICES + VISIBLE_INDICES), "|".join(REFLECTIVE)
 FEATURE_NAME = re.compile(
-    rf"({_INDEX})(_sd)?|({_BAND})_(sd|({'|'.join(MEASURES)})(_x\d+)?)|extra_\w+_(mean|sd)"
+    rf"({_INDEX})(_sd)?|({_BAND})_({'|'.join(MEASURES)}|skew|grain\d)|extra_\w+_(mean|sd)"
 )
 
 

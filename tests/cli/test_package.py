@@ -9,10 +9,10 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from uavcrop_cli.main import main
 
 from tests.conftest import ROOT
 from uavcrop import api
-from uavcrop_cli.main import main
 
 STAGES = {"lidar", "farmland", "parcels", "features", "crops", "vlm", "export", "simulate"}
 

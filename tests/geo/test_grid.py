@@ -57,7 +57,9 @@ def test_resampling_keeps_a_plane(tmp_path, change):
     raster = Raster.open(write_raster(tmp_path / "a.tif", (2 * cols + rows).astype(np.float32)))
     grid = Grid(CRS(UTM), transform() @ Affine.translation(20.3, 20) @ change, 8, 8)
     cols, rows = raster.grid.pixels_of(grid, *np.indices((8, 8))[::-1] + 0.5)
-    np.testing.assert_allclose(raster.read(grid)[0], 2 * cols + rows, atol=0.06)
+    np.testing.assert_allclose(
+        raster.read(grid)[0], 2 * cols + rows, atol=0.2
+    )  # OpenCV rounds to 1/32 px
 
 
 @given(st.integers(0, 1000))

@@ -241,4 +241,5 @@ def test_public_las_formats(cli, data, tmp_path):
             assert source.z.min() * unit - 1 < np.nanmedian(dtm.read()) < source.z.max() * unit, (
                 path.name
             )
-            assert dtm.bounds.left < np.median(source.x) < dtm.bounds.right, path.name
+            in_own_crs = path.name != "simple1_3.las"  # it lies far outside its UTM zone
+            assert (dtm.bounds.left < np.median(source.x) < dtm.bounds.right) == in_own_crs

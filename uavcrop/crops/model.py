@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.crops import forest, svm
+from uavcrop.crops.discriminant import fit_discriminant, with_scores
 from uavcrop.crops.folds import ALWAYS_TRAINS, assign_folds
 from uavcrop.crops.novelty import fit_novelty, is_novel
 from uavcrop.errors import require
@@ -30,7 +31,8 @@ Top = int | Literal["all", "auto"]
 class ModelOptions:
     kind: str = "rf"
     top: Top = "auto"
-    """How many features to keep. `auto` tries several inside the training samples."""
+    """How many features to keep. `auto` tries several inside the training samples, and gives a
+    forest discriminant scores besides."""
     allow_unknown: bool = True
     seed: int = 0
     device: str = "auto"
@@ -90,7 +92,11 @@ def fit_model(
         selected = np.arange(len(names))
         if top != "all" and top < len(names):
             selected = _ranking(standardised, labels, options.seed)[:top]
-    state = _fit(standardised[:, selected], codes, options)
+    inputs, extras = standardised[:, selected], {}
+    if options.kind == "rf" and options.top == "auto" and not selection:
+        extras["discriminant"] = fit_discriminant(inputs, codes)
+        inputs = with_scores(inputs, extras["discriminant"])
+    state = _fit(inputs, codes, options) | extras
     references, limit = fit_novelty(standardised, labels.units)
     limit = limit if options.allow_unknown else np.inf
     return CropModel(
@@ -170,8 +176,12 @@ def _fit(
 
 
 def _probabilities(kind: str, state: forest.State, values: np.ndarray, classes: int) -> np.ndarray:
-    if kind == "cnn":
-        from uavcrop.crops import cnn
+    if kind == "svm":
+        return svm.probabilities(state, values, classes)
+    if kind == "rf":
+        if "discriminant" in state:
+            values = with_scores(values, state["discriminant"])
+        return forest.probabilities(state, values, classes)
+    from uavcrop.crops import cnn
 
-        return cnn.probabilities(state, values, classes)
-    return (forest if kind == "rf" else svm).probabilities(state, values, classes)  # type: ignore[no-any-return]
+    return cnn.probabilities(state, values, classes)

@@ -59,9 +59,10 @@ def load_model(path: Path) -> tuple[CropModel, dict[str, Any]]:
                 if name.startswith(STATE_PREFIX)
             },
         )
+        scores = model.state["discriminant"].shape[1] if "discriminant" in model.state else 0
+        inputs = len(model.selected) + scores
         if model.kind not in KINDS or (
-            model.kind == "rf"
-            and not forest.is_sound(model.state, len(model.selected), len(model.classes))
+            model.kind == "rf" and not forest.is_sound(model.state, inputs, len(model.classes))
         ):
             raise ValueError("the classifier's arrays do not fit together")
         model.predict(pd.DataFrame([model.centre], columns=model.names))

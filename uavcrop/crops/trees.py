@@ -34,7 +34,7 @@ def grow(
     node = -1
     while node + 1 < count:
         node += 1
-        start, end = nodes[node, 1], nodes[node, 2]
+        start, end = np.int64(nodes[node, 1]), np.int64(nodes[node, 2])
         totals[:] = 0
         for i in range(start, end):
             totals[labels[rows[i]]] += 1
@@ -42,7 +42,7 @@ def grow(
             continue
         best, chosen, cut = -1.0, LEAF, 0
         for draw in range(len(order)):
-            if draw >= tried and chosen != LEAF:  # constant features do not use up the draws
+            if draw >= tried and chosen != LEAF:  # go on drawing while all are constant
                 break
             other = draw + int(np.random.random() * (len(order) - draw))
             order[draw], order[other] = order[other], order[draw]

@@ -16,7 +16,7 @@ import pandas as pd
 import shapely
 
 from uavcrop.errors import require
-from uavcrop.features.plan import COARSE_FACTOR, FeatureOptions, make_plan
+from uavcrop.features.plan import FeatureOptions, make_plan
 from uavcrop.features.tiles import Tile, TileJob, measure_tile
 from uavcrop.features.zones import overlap_layers, parcel_zones
 from uavcrop.geo.dates import date_in_name, parse_date
@@ -33,6 +33,7 @@ from uavcrop.schema import TABLE_FORMAT, is_feature
 log = logging.getLogger(__name__)
 
 TABLE_TILE, STACK_TILE = 1024, 512
+DARKEST = 0.005
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def features(
         settings=plan.settings,
         margin_m=options.margin_m,
     )
-    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(zones), 3)))
+    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(zones), 4)))
     work, empty = partial(measure_tile, TileJob(image, plan, measures, bool(stack_path))), 0
     names = (
         *plan.names,
@@ -165,13 +166,11 @@ def _open_extras(
 def _tiles(grid: Grid, zones: np.ndarray, size: int, *, everywhere: bool) -> list[Tile]:
     tree = shapely.STRtree(zones)
     layers, tiles = overlap_layers(zones, tree), []
-    for window in grid.window.tiles(-(-size // COARSE_FACTOR) * COARSE_FACTOR):
+    for window in grid.window.tiles(size):
         box = shapely.box(
             window.col, window.row, window.col + window.width, window.row + window.height
         )
-        inside = np.sort(
-            tree.query(box.buffer(COARSE_FACTOR, join_style="mitre"), predicate="intersects")
-        )
+        inside = np.sort(tree.query(box, predicate="intersects"))
         if everywhere or len(inside):
             tiles.append(Tile(window, inside, zones[inside], layers[inside]))
     return tiles
@@ -179,13 +178,20 @@ def _tiles(grid: Grid, zones: np.ndarray, size: int, *, everywhere: bool) -> lis
 
 def _statistic(name: str, totals: Mapping[str, np.ndarray]) -> np.ndarray:
     """float32, which also hides the last digits that the order of summing changes."""
-    source = re.sub(r"_sd$|^(extra_.*)_mean$", r"\1", name)
-    count, total, squares = totals[source].T
+    source = re.sub(r"_sd$|_skew$|^(extra_.*)_mean$", r"\1", name)
     with np.errstate(invalid="ignore"):
-        mean = total / count
-        variance = squares / count - mean**2
-        spread = np.sqrt(np.where(variance < 1e-12 * mean**2, 0, variance))
-    return np.asarray(spread if name.endswith("_sd") else mean, np.float32)
+        mean, squares, cubes = totals[source][:, 1:].T / totals[source][:, 0]
+    variance = squares - mean**2
+    spread = np.sqrt(np.where(variance < 1e-10 * mean**2, 0, variance))
+    if name.endswith("_sd"):
+        value = spread
+    elif name.endswith("_skew"):
+        value = (cubes - 3 * mean * variance - mean**3) / np.where(spread == 0, np.inf, spread**3)
+    elif grain := re.fullmatch(r"(\w+)_grain\d", name):  # relative, so that light does not matter
+        value = mean / np.maximum(_statistic(grain[1], totals), DARKEST)
+    else:
+        value = mean
+    return np.asarray(value, np.float32)
 
 
 def _table(

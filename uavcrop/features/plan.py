@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
 from uavcrop.errors import InputError, require
+from uavcrop.features.grain import BLURS
 from uavcrop.features.indices import BANDS_OF, indices_for
 from uavcrop.features.texture import MAX_LEVELS, MAX_WINDOW, halo_for
 from uavcrop.geo.image import Image
 from uavcrop.geo.tables import RECORD_KEY, read_table
 from uavcrop.schema import MEASURES, FeatureSettings
 
-COARSE_FACTOR = 4
-"""The table also holds texture on pixels this many times as wide, where crop rows show."""
-COARSE_MEASURES = tuple(name for name in MEASURES if name != "mean")
+SPREAD_OF = ("ndvi", "exg")
 # Fixed, so that every date of every season is cut into the same grey levels.
 REFLECTANCE_TOPS = {"rededge": 0.6, "rededge2": 0.8, "nir": 0.8, "swir1": 0.6, "swir2": 0.6}
 VISIBLE_TOP = 0.4
@@ -96,17 +95,16 @@ class Plan:
             if band in needed or any(name.startswith(f"{band}_") for name in self.names)
         ]
 
-    def has_texture(self, band: str, ending: str = "") -> bool:
-        return any(f"{band}_{measure}{ending}" in self.names for measure in MEASURES)
+    def wants(self, band: str, endings: Iterable[str]) -> bool:
+        return any(f"{band}_{ending}" in self.names for ending in endings)
 
 
 def make_plan(image: Image, options: FeatureOptions) -> Plan:
     indices = indices_for(image.names)
     texture = [f"{band}_{measure}" for band in image.names for measure in MEASURES]
-    table_only = [f"{name}_sd" for name in (*indices, *image.names) if name != "sr"]
-    table_only += [
-        f"{band}_{measure}_x{COARSE_FACTOR}" for band in image.names for measure in COARSE_MEASURES
-    ]
+    table_only = [f"{index}_sd" for index in indices if index in SPREAD_OF]
+    table_only += [f"{band}_skew" for band in image.names]
+    table_only += [f"{band}_grain{scale}" for band in image.names for scale in BLURS]
     groups = {"paper": indices + texture, "indices": indices, "texture": texture}
     wanted = {
         name

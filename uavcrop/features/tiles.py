@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
+from uavcrop.features.grain import BLURS, GRAIN_HALO, details
 from uavcrop.features.indices import vegetation_index
-from uavcrop.features.plan import COARSE_FACTOR, Plan
+from uavcrop.features.plan import Plan
 from uavcrop.features.texture import glcm_core, quantise
 from uavcrop.features.zones import accumulate, pixel_runs
 from uavcrop.geo.grid import Window
@@ -18,7 +18,7 @@ from uavcrop.schema import MEASURES
 STRIP_PIXELS = 2**15  # a strip's features stay in the CPU's cache until they are summed
 
 Totals = dict[tuple[str, ...], np.ndarray]
-"""Count, sum and sum of squares (names, zones, 3), by group of names."""
+"""Sums of the powers 0 to 3 (names, zones, 4), by group of names."""
 
 
 @dataclass(frozen=True)
@@ -53,28 +53,17 @@ def measure_tile(job: TileJob, tile: Tile) -> tuple[Totals, np.ndarray | None]:
             values,
             runs,
             first_row,
-            totals.setdefault(names, np.zeros((len(names), len(tile.zones), 3))),
+            totals.setdefault(names, np.zeros((len(names), len(tile.zones), 4))),
         )
 
-    # One read serves both scales: whole coarse pixels, with the coarse texture's halo around them.
-    halo, rim = plan.halo, plan.halo * COARSE_FACTOR
-    whole = Window(
-        window.row,
-        window.col,
-        *(-(-side // COARSE_FACTOR) * COARSE_FACTOR for side in (window.height, window.width)),
-    )
-    bands = dict(
-        zip(
-            plan.bands,
-            job.image.read(job.image.grid.part(whole.padded(rim)), plan.bands),
-            strict=True,
-        )
-    )
-    fine = window.padded(halo).within(whole.padded(rim)).slices
+    halo, rim = plan.halo, max(plan.halo, GRAIN_HALO)
+    around = job.image.grid.part(window.padded(rim))
+    bands = dict(zip(plan.bands, job.image.read(around, plan.bands), strict=True))
+    near = window.padded(halo).within(window.padded(rim)).slices
     greys = {
-        band: _grey(plan, band, values)[fine].copy()
+        band: _grey(plan, band, values)[near].copy()
         for band, values in bands.items()
-        if plan.has_texture(band)
+        if plan.wants(band, MEASURES)
     }
     pixels = (
         np.empty((len(plan.per_pixel), window.height, window.width), np.float32)
@@ -96,22 +85,10 @@ def measure_tile(job: TileJob, tile: Tile) -> tuple[Totals, np.ndarray | None]:
             add(names, values, strip_runs, top)
             if pixels is not None:
                 _keep(pixels[:, top:bottom], plan.per_pixel, names, values)
-    coarse_bands = [
-        band for band in bands if plan.has_texture(band, f"_x{COARSE_FACTOR}") and len(runs)
-    ]
-    coarse_runs = (
-        pixel_runs(tile.zones, tile.layers, window, COARSE_FACTOR) if coarse_bands else runs
-    )
-    for band in coarse_bands:
-        averaged = cv2.resize(
-            bands[band],
-            None,
-            fx=1 / COARSE_FACTOR,
-            fy=1 / COARSE_FACTOR,
-            interpolation=cv2.INTER_AREA,
-        )
-        names = tuple(f"{band}_{measure}_x{COARSE_FACTOR}" for measure in MEASURES)
-        add(names, _texture(plan, _grey(plan, band, averaged)), coarse_runs)
+    for band, values in bands.items():
+        if len(runs) and plan.wants(band, (f"grain{scale}" for scale in BLURS)):
+            for scale, detail in details(values):
+                add((f"{band}_grain{scale}",), detail[None], runs + np.array([rim, rim, rim, 0]))
     for name, extra in job.extras.items():
         add((f"extra_{name}",), extra.read(job.image.grid.part(window))[None], runs)
     return totals, pixels

@@ -59,12 +59,9 @@ def overlap_layers(zones: np.ndarray, tree: shapely.STRtree) -> np.ndarray:
     return layers
 
 
-def pixel_runs(
-    zones: np.ndarray, layers: np.ndarray, window: Window, factor: int = 1
-) -> np.ndarray:
-    """Rows of (row, first column, end column, zone), sorted by row, on pixels `factor` wide."""
-    shape = (-(-window.height // factor), -(-window.width // factor))
-    transform = Affine.translation(window.col, window.row) @ Affine.scale(factor)
+def pixel_runs(zones: np.ndarray, layers: np.ndarray, window: Window) -> np.ndarray:
+    """Rows of (row, first column, end column, zone), sorted by row."""
+    shape, transform = (window.height, window.width), Affine.translation(window.col, window.row)
     found = []
     for layer in np.unique(layers):
         numbered = [(zones[index], index + 1) for index in np.flatnonzero(layers == layer).tolist()]
@@ -91,23 +88,22 @@ def _runs(labels: np.ndarray) -> np.ndarray:
 
 @kernel
 def accumulate(values: np.ndarray, runs: np.ndarray, first_row: int, totals: np.ndarray) -> None:
-    """Add count, sum and sum of squares of the finite `values` (layers, rows, cols) to
-    `totals` (layers, zones, 3)."""
+    """Add the powers 0 to 3 of the finite `values` (layers, rows, cols) to `totals` (layers, zones, 4)."""
     for layer in range(len(values)):
-        for row, start, end, zone in runs:
-            count, total, squares = _moments(values[layer, row - first_row, start:end])
-            totals[layer, zone, 0] += count
-            totals[layer, zone, 1] += total
-            totals[layer, zone, 2] += squares
+        for index in range(len(runs)):
+            row, start, end, zone = runs[index, 0], runs[index, 1], runs[index, 2], runs[index, 3]
+            for power, total in enumerate(_power_sums(values[layer, row - first_row, start:end])):
+                totals[layer, zone, power] += total
 
 
 @reordering_kernel
-def _moments(values: np.ndarray) -> tuple[float, float, float]:
-    count = total = squares = 0.0
+def _power_sums(values: np.ndarray) -> tuple[float, float, float, float]:
+    count = total = squares = cubes = 0.0
     for x in range(len(values)):
         known = values[x] == values[x]
         value = np.float64(values[x]) if known else 0.0
         count += 1.0 if known else 0.0
         total += value
         squares += value * value
-    return count, total, squares
+        cubes += value * value * value
+    return count, total, squares, cubes
