@@ -17,7 +17,8 @@ from uavcrop.crops.forest import importance
 SEEDS = 5
 RANGER = """
 d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
-fit <- function() ranger::ranger(x = d[-1], y = d[[1]], num.trees = 100, mtry = 8, importance = "permutation")
+fit <- function() ranger::ranger(
+  x = d[-1], y = d[[1]], num.trees = 100, mtry = 8, importance = "permutation")
 cat(min(replicate(9, system.time(fit())[["elapsed"]])), "\\n")
 """
 

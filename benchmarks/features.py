@@ -49,8 +49,10 @@ def _peer_rates(image: Path, folder: Path) -> dict[str, float]:
             band, "w", "GTiff", PEER_SIDE, PEER_SIDE, 1, source.crs, source.transform, "uint8"
         ) as target:
             target.write(levels, 1)
-    haralick = "-texture simple -parameters.xrad 1 -parameters.yrad 1 -parameters.min 0 -parameters.max 63 -parameters.nbbin 64"
-    grass = f"r.external {band} output=a && r.texture a output=t size=3 method=sa,var,idm,contrast,dv,entr,asm,corr"
+    settings = {"xrad": 1, "yrad": 1, "min": 0, "max": 63, "nbbin": 64}
+    haralick = " ".join(f"-parameters.{name} {value}" for name, value in settings.items())
+    measures = "sa,var,idm,contrast,dv,entr,asm,corr"
+    grass = f"r.external {band} output=a && r.texture a output=t size=3 method={measures}"
     commands = {
         "Orfeo": (
             "otbcli_HaralickTextureExtraction",

@@ -26,7 +26,8 @@ def run(folder: Path) -> None:
         floor = decode(image, thermal, cloud)
         whole = timed(*UAVCROP, "run", season / "season.toml", "-o", out, "--json")
         print(
-            f"\n{hectares} ha: decode {floor}; run {whole}; {whole.seconds / floor.seconds:.1f} times the decode"
+            f"\n{hectares} ha: decode {floor}; run {whole}; "
+            f"{whole.seconds / floor.seconds:.1f} times the decode"
         )
         print("Seconds within the run:", json.loads(whole.output)["seconds"])
         stages = {

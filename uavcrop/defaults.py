@@ -1,4 +1,5 @@
-"""Defaults live in each stage's options. The command line and the season file pass on only what was set."""
+"""Defaults live in each stage's options. The command line and the season file pass on only what
+was set."""
 
 from typing import Any
 

@@ -130,7 +130,8 @@ def test_the_papers_generator(cli, scene, tmp_path):
 
 
 def test_the_networks_import_without_gdal():
-    code = "import sys, uavcrop.parcels.sam.guided, uavcrop.parcels.sam.stock, uavcrop.vlm.checkpoint; print({'rasterio', 'pyogrio'} & set(sys.modules))"
+    modules = "uavcrop.parcels.sam.guided, uavcrop.parcels.sam.stock, uavcrop.vlm.checkpoint"
+    code = f"import sys, {modules}; print({{'rasterio', 'pyogrio'}} & set(sys.modules))"
     assert (
         subprocess.run(
             [sys.executable, "-c", code], capture_output=True, text=True, check=True

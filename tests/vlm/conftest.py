@@ -20,7 +20,22 @@ def tiny(tmp_path_factory):
         {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2},
     )
     torch.manual_seed(0)
-    words = ["<unk>", "<s>", "<image>", "USER", "ASSISTANT", ":", ".", "It", "is", "Segment", "the", "farmland", "Terraces", "Green"]
+    words = [
+        "<unk>",
+        "<s>",
+        "<image>",
+        "USER",
+        "ASSISTANT",
+        ":",
+        ".",
+        "It",
+        "is",
+        "Segment",
+        "the",
+        "farmland",
+        "Terraces",
+        "Green",
+    ]
     tokenizer = Tokenizer(
         models.WordLevel({word: number for number, word in enumerate(words)}, "<unk>")
     )

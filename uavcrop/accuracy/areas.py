@@ -15,7 +15,8 @@ ASSUMPTION = (
 def area_table(
     crops: pd.Series, areas_m2: pd.Series, accuracy: Accuracy | None = None
 ) -> pd.DataFrame:
-    """One row per class, crops first and largest first. `is_crop` is False for `other` and `unknown`."""
+    """One row per class, crops first and largest first. `is_crop` is False for `other` and
+    `unknown`."""
     grouped = (areas_m2 / 10_000).groupby(crops.fillna(UNKNOWN).astype(str).to_numpy())
     table = pd.DataFrame({"parcels": grouped.size(), "area_ha": grouped.sum()})
     if accuracy:

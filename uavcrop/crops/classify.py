@@ -67,7 +67,8 @@ def classify(
     require_suffix(output, (*VECTOR_SUFFIXES, ".csv"))
     require(
         not (loaded and (saved or chosen or samples)),
-        "--load-model applies a finished model: leave out --samples, --selection and --save-model. To score its map, use `uavcrop assess`.",
+        "--load-model applies a finished model: leave out --samples, --selection and "
+        "--save-model. To score its map, use `uavcrop assess`.",
     )
     require(
         not chosen or options.top == "auto", "--selection fixes the features, so leave out --top."
@@ -136,7 +137,8 @@ def sample_notes(
     notes = list(labels.notes) if labels else []
     if not_validated:
         notes.append(
-            f"Mapped but not validated, for want of a second sampled parcel or group: {listed(not_validated, 30)}."
+            "Mapped but not validated, for want of a second sampled parcel or group: "
+            f"{listed(not_validated, 30)}."
         )
     counts = pd.Series(labels.crops if labels else []).value_counts()
     if few := sorted(set(counts.index[counts < FEW_SAMPLES]) - set(not_validated)):
@@ -145,7 +147,8 @@ def sample_notes(
         )
     if unknown := int((parcels["crop"] == UNKNOWN).sum()):
         notes.append(
-            f"{unknown} of {len(parcels)} parcels have no data or are unlike anything sampled. They are `{UNKNOWN}`, and no crop area."
+            f"{unknown} of {len(parcels)} parcels have no data or are unlike anything sampled. "
+            f"They are `{UNKNOWN}`, and no crop area."
         )
     return notes
 
@@ -161,7 +164,8 @@ def _saved_model(path: Path, dataset: Dataset) -> CropModel:
     )
     require(
         len(made["endings"]) == len(dataset.flights),
-        f"{path} was trained on {len(made['endings'])} tables and was given {len(dataset.flights)}. Give it one for each of its dates.",
+        f"{path} was trained on {len(made['endings'])} tables and was given "
+        f"{len(dataset.flights)}. Give it one for each of its dates.",
     )
     if len(dataset.flights) > 1:
         endings = dict(zip(made["endings"], dataset.endings, strict=True))
@@ -179,6 +183,7 @@ def _require_features(names: list[str], table: pd.DataFrame, source: Path) -> No
     missing = [name for name in names if name not in table]
     require(
         not missing,
-        f"{source} needs features that the table lacks ({listed(missing)}). Use imagery with the same "
+        f"{source} needs features that the table lacks ({listed(missing)}). Use "
+        "imagery with the same "
         "bands, and the same options of `features`.",
     )

@@ -22,9 +22,8 @@ def soft_bins(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
         ],
         axis=1,
     )
-    return np.maximum(1 - np.abs(places[:, None, None] - np.arange(BINS)[:, None]), 0).astype(
-        np.float32
-    )
+    nearness = 1 - np.abs(places[:, None, None] - np.arange(BINS)[:, None])
+    return np.asarray(nearness.clip(0), np.float32)
 
 
 def network(classes: int) -> nn.Sequential:

@@ -156,14 +156,16 @@ def observe(dataset: Dataset, samples: Path | None, options: SampleOptions) -> O
     else:
         require(
             isinstance(parcels, gpd.GeoDataFrame) and parcels.crs,
-            f"{first} has no geometry to place {samples} in. Leave out --samples and name its crop column with --label.",
+            f"{first} has no geometry to place {samples} in. Leave out --samples and name its "
+            "crop column with --label.",
         )
         observations = join_samples(
             read_samples(samples, parcels.geometry, options), parcels.geometry
         )
         require(
             len(observations.links),
-            f"No sample of {samples} lies inside any parcel of {first}. Check their positions and CRS.",
+            f"No sample of {samples} lies inside any parcel of {first}. Check "
+            "their positions and CRS.",
         )
     links = observations.links
     if options.group and links["group"].isna().all():
@@ -183,7 +185,8 @@ def training_labels(dataset: Dataset, observations: Observations, table: pd.Data
     """The samples valid on the dataset's dates, less those on parcels with no data."""
     require(
         len(dataset.dates) == len(dataset.flights) or not observations.has_periods,
-        f"The samples have `from` and `to` dates, but {dataset.paths[0]} has no date. Give `features` its --date.",
+        f"The samples have `from` and `to` dates, but {dataset.paths[0]} has no date. Give "
+        "`features` its --date.",
     )
     labels = observations.labels(dataset.dates)
     gaps = table.iloc[labels.rows].isna().to_numpy()
@@ -192,7 +195,8 @@ def training_labels(dataset: Dataset, observations: Observations, table: pd.Data
         notes.append(f"{empty.sum()} sampled parcels have no image data and were left out.")
     if gaps[~empty].any():
         notes.append(
-            f"{gaps[~empty].sum()} missing values in {gaps[~empty].any(axis=1).sum()} sampled parcels were filled with medians."
+            f"{gaps[~empty].sum()} missing values in {gaps[~empty].any(axis=1).sum()} sampled "
+            "parcels were filled with medians."
         )
     return replace(labels.where(~empty), notes=tuple(notes))
 
@@ -219,7 +223,8 @@ def _require_numbers(table: pd.DataFrame, names: list[str], path: Path, *, stric
         ]
         if len(words) and (strict or len(words) < len(cells) / 4):
             raise InputError(
-                f"{path}, row {words.index[0]}: {words.iloc[0]!r} in {name} is not a number. Correct it, or use --ignore {name}."
+                f"{path}, row {words.index[0]}: {words.iloc[0]!r} in {name} is not a number. "
+                f"Correct it, or use --ignore {name}."
             )
 
 

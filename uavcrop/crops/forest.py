@@ -43,7 +43,8 @@ def probabilities(state: State, features: np.ndarray, classes: int) -> np.ndarra
 
 
 def is_sound(state: State, features: int, classes: int) -> bool:
-    """Whether every index stays in bounds: the kernels do not check, and the file may be anyone's."""
+    """Whether every index stays in bounds: the kernels do not check, and the file may be
+    anyone's."""
     nodes, sizes, leaves = state["nodes"].astype(np.int64), state["sizes"], state["leaves"]
     if not (
         sizes.min() > 0

@@ -1,4 +1,5 @@
-"""A crop model: gap filling, selection, scaling and a classifier, all learnt from one set of samples."""
+"""A crop model: gap filling, selection, scaling and a classifier, all learnt from one set of
+samples."""
 
 from __future__ import annotations
 

@@ -28,7 +28,8 @@ def fit(features: np.ndarray, labels: np.ndarray) -> State:
 
 
 def probabilities(state: State, features: np.ndarray, classes: int) -> np.ndarray:
-    """One-against-one margins, coupled after Price et al. 1995. They rank well but are not calibrated."""
+    """One-against-one margins, coupled after Price et al. 1995. They rank well but are not
+    calibrated."""
     odds_against = np.ones((len(features), classes))
     members = [state["classes"] == label for label in range(classes)]
     for start in range(0, len(features), ROWS_AT_ONCE):

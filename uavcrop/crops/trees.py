@@ -48,7 +48,7 @@ def grow(
             order[draw], order[other] = order[other], order[draw]
             for i in range(start, end):
                 keys[i - start] = ranks[order[draw], rows[i]] << CLASS_BITS | labels[rows[i]]
-            purity, rank = _best_cut(keys, end - start, totals, left)
+            purity, rank = _best_cut(keys, int(end - start), totals, left)
             if purity > best:
                 best, chosen, cut = purity, order[draw], rank
         if chosen == LEAF:
@@ -76,7 +76,8 @@ def grow(
 def _best_cut(
     keys: np.ndarray, size: int, totals: np.ndarray, left: np.ndarray
 ) -> tuple[float, int]:
-    """The purest split of (rank, class) keys, and the highest rank on its left. -1 if there is none."""
+    """The purest split of (rank, class) keys, and the highest rank on its left. -1 if there is
+    none."""
     if size > SHORT:
         keys[:size] = _radix_sorted(keys[:size])
     else:

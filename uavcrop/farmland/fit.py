@@ -45,7 +45,8 @@ class Readings:
 
 
 def read_at_samples(layers: Layers, path: Path, options: SampleOptions) -> Readings:
-    """The median NDVI and temperature and the canopy top at each sample. All but `other` are farmland."""
+    """The median NDVI and temperature and the canopy top at each sample. All but `other` are
+    farmland."""
     grid = layers.image.grid
     samples = read_samples(path, gpd.GeoSeries([shapely.box(*grid.bounds)], crs=grid.crs), options)
 
@@ -63,13 +64,15 @@ def read_at_samples(layers: Layers, path: Path, options: SampleOptions) -> Readi
     readings = readings.where(np.isfinite(readings.ndvi))
     require(
         readings.is_farmland.sum() >= MIN_CROP_SAMPLES,
-        f"Only {readings.is_farmland.sum()} crop samples of {path} lie on {layers.image}. Thresholds need {MIN_CROP_SAMPLES}.",
+        f"Only {readings.is_farmland.sum()} crop samples of {path} lie on {layers.image}. "
+        f"Thresholds need {MIN_CROP_SAMPLES}.",
     )
     return readings
 
 
 def fit_rule(readings: Readings) -> Rule:
-    """The range of the crop samples, widened by a margin but at most halfway to the nearest `other`."""
+    """The range of the crop samples, widened by a margin but at most halfway to the nearest
+    `other`."""
     crops, others = readings.where(readings.is_farmland), readings.where(~readings.is_farmland)
     rule = Rule()
     if np.isfinite(crops.height).any():
@@ -80,7 +83,8 @@ def fit_rule(readings: Readings) -> Rule:
         low = _widened(_extreme(crops.temperature, -1), -TEMPERATURE_MARGIN_C, others.temperature)
         high = _widened(_extreme(crops.temperature, 1), TEMPERATURE_MARGIN_C, others.temperature)
         rule = replace(rule, temperature_c=(low, high))
-    # Where bare land that is no field is greener than 0.1, the threshold rises, if no crop needs it.
+    # Where bare land that is no field is greener than 0.1, the threshold rises, if no crop
+    # needs it.
     needing = crops.ndvi if rule.temperature_c is None else crops.ndvi[crops.ndvi > rule.ndvi]
     barren = others.ndvi[(others.ndvi > rule.ndvi) & (others.ndvi < needing.min(initial=0.4))]
     return (
@@ -91,7 +95,8 @@ def fit_rule(readings: Readings) -> Rule:
 
 
 def compare_sources(readings: Readings, rule: Rule | None) -> pd.DataFrame:
-    """The paper's Table 4 for one date. Without a `rule`, each sample is judged by one fitted to the others."""
+    """The paper's Table 4 for one date. Without a `rule`, each sample is judged by one fitted
+    to the others."""
     require(
         not readings.is_farmland.all(),
         f"Comparing sensors needs samples of land that is no crop, labelled `{OTHER}`.",

@@ -75,7 +75,8 @@ def farmland(
 ) -> FarmlandResult:
     """Write 1 for farmland, 0 for the rest and 255 for no data, on the image's grid.
 
-    Without a preset, `samples` fit the thresholds. `compare_out` scores each set of sensors on them.
+    Without a preset, `samples` fit the thresholds. `compare_out` scores each set of sensors on
+    them.
     """
     output, (sample_path, why, table) = (
         Path(output),
@@ -85,10 +86,12 @@ def farmland(
         require_suffix(path, suffixes)
     require(samples or not table, "--compare-out needs --samples.")
     require(
-        bool(thermal or chm) != options.ndvi_only,
-        "--ndvi-only takes no --thermal or --chm."
-        if options.ndvi_only
-        else "NDVI alone drops every bare field. Add --thermal or --chm, or ask for it with --ndvi-only.",
+        not (options.ndvi_only and (thermal or chm)), "--ndvi-only takes no --thermal or --chm."
+    )
+    require(
+        options.ndvi_only or thermal or chm,
+        "NDVI alone drops every bare field. Add --thermal or --chm, or ask for it "
+        "with --ndvi-only.",
     )
     layers = Layers.open(image, thermal, chm, options.thermal_unit, options.z_unit)
     readings = read_at_samples(layers, sample_path, sample_options) if sample_path else None

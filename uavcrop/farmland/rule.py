@@ -73,7 +73,8 @@ def decide(
 
 
 def clean(reasons: np.ndarray, min_pixels: float, max_side: int) -> None:
-    """Fill pinholes, then drop specks, in place. Both fit in `max_side`, so a halo of twice that is exact."""
+    """Fill pinholes, then drop specks, in place. Both fit in `max_side`, so a halo of twice
+    that is exact."""
     gaps = (reasons > Reason.PINHOLE) & (reasons != Reason.NO_DATA)
     beside_farmland = cv2.dilate(
         (reasons <= Reason.PINHOLE).view(np.uint8), np.ones((3, 3), np.uint8)

@@ -61,7 +61,8 @@ def features(
 ) -> FeatureResult:
     """Write a table of `parcels` to `output`, a raster to `stack`, or both.
 
-    `extras` are other rasters by name, such as height. Without `date`, one in the image's name is used.
+    `extras` are other rasters by name, such as height. Without `date`, one in the image's name
+    is used.
     """
     table_path, parcel_path, stack_path = map(optional_path, (output, parcels, stack))
     require(

@@ -1,4 +1,5 @@
-"""Texture at scales beyond the GLCM's window: how much detail a band has about 1, 2 and 4 pixels wide."""
+"""Texture at scales beyond the GLCM's window: how much detail a band has about 1, 2 and 4
+pixels wide."""
 
 from collections.abc import Iterator
 

@@ -14,23 +14,22 @@ MIN_SUM = 1e-6
 Array = np.ndarray
 
 
+def _divided(above: Array, below: Array, least: float = MIN_SUM) -> Array:
+    return np.asarray(above / np.maximum(below, least))
+
+
 def _contrast(a: Array, b: Array) -> Array:
-    return (a - b) / np.maximum(a + b, MIN_SUM)
+    return _divided(a - b, a + b)
 
 
 def _evi(nir: Array, red: Array, blue: Array) -> Array:
     """Over blue roofs and glinting mulch the denominator passes through 0."""
-    return 2.5 * (nir - red) / np.maximum(nir + 6 * red - 7.5 * blue + 1, 0.25)
+    return _divided(2.5 * (nir - red), nir + 6 * red - 7.5 * blue + 1, 0.25)
 
 
 def _msavi(nir: Array, red: Array) -> Array:
-    return (
-        2 * nir + 1 - np.sqrt((2 * nir - 1) ** 2 + 8 * red)
-    ) / 2  # the same root, never negative
-
-
-def _chromatic(weighted: Array, total: Array) -> Array:
-    return weighted / np.maximum(total, MIN_SUM)
+    root: Array = np.sqrt((2 * nir - 1) ** 2 + 8 * red)  # the paper's, rearranged to stay positive
+    return np.asarray((2 * nir + 1 - root) / 2)
 
 
 FORMULAS: dict[str, Callable[..., Array]] = {
@@ -40,14 +39,14 @@ FORMULAS: dict[str, Callable[..., Array]] = {
     "savi": lambda nir, red: (1 + SOIL_FACTOR) * (nir - red) / (nir + red + SOIL_FACTOR),
     "msavi": _msavi,
     "gndvi": lambda nir, green: _contrast(nir, green),
-    "rvi": lambda nir, red: nir / np.maximum(red, MIN_RED),
-    "sr": lambda nir, red: nir / np.maximum(red, MIN_RED),
+    "rvi": lambda nir, red: _divided(nir, red, MIN_RED),
+    "sr": lambda nir, red: _divided(nir, red, MIN_RED),
     "bndvi": lambda nir, blue: _contrast(nir, blue),
     "dvi": lambda nir, red: nir - red,
     "mnli": lambda nir, red: 1.5 * (nir * nir - red) / (nir * nir + red + SOIL_FACTOR),
-    "exg": lambda red, green, blue: _chromatic(2 * green - red - blue, red + green + blue),
-    "exr": lambda red, green, blue: _chromatic(1.4 * red - green, red + green + blue),
-    "exgr": lambda red, green, blue: _chromatic(3 * green - 2.4 * red - blue, red + green + blue),
+    "exg": lambda red, green, blue: _divided(2 * green - red - blue, red + green + blue),
+    "exr": lambda red, green, blue: _divided(1.4 * red - green, red + green + blue),
+    "exgr": lambda red, green, blue: _divided(3 * green - 2.4 * red - blue, red + green + blue),
     "ngrdi": lambda red, green: _contrast(green, red),
     "gli": lambda red, green, blue: _contrast(2 * green, red + blue),
     "vari": lambda red, green, blue: ((green - red) / np.maximum(green + red - blue, MIN_SUM)).clip(

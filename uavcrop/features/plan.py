@@ -114,7 +114,8 @@ def make_plan(image: Image, options: FeatureOptions) -> Plan:
     unknown = sorted(wanted - {*indices, *texture, *table_only})
     require(
         not unknown,
-        f"{image} gives no feature {', '.join(unknown)}. Its bands ({', '.join(image.names)}) allow "
+        f"{image} gives no feature {', '.join(unknown)}. Its bands "
+        f"({', '.join(image.names)}) allow "
         f"{', '.join(indices)} and names such as {texture[0]}.",
     )
     per_pixel, rest = (

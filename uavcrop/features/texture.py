@@ -183,7 +183,8 @@ def _moments(
 def _order_by_comparing(
     codes: np.ndarray, line: int, pairs: np.ndarray, product: np.ndarray, asm: np.ndarray
 ) -> None:
-    """With c the number of pairs equal to each of the n, ASM is Σc / n² and entropy ln Π(n/c) / n."""
+    """With c the number of pairs equal to each of the n, ASM is Σc / n² and entropy ln Π(n/c) /
+    n."""
     rows, width = len(codes), len(pairs)
     cols = codes.shape[1] - width + 1
     equal = np.empty(width, np.int32)

@@ -45,13 +45,15 @@ def _inset(parcels: gpd.GeoSeries, margin_m: float) -> gpd.GeoSeries:
 
 
 def overlap_layers(zones: np.ndarray, tree: shapely.STRtree) -> np.ndarray:
-    """A layer for each zone, so that zones that overlap are drawn apart and each keeps its pixels."""
+    """A layer for each zone, so that zones that overlap are drawn apart and each keeps its
+    pixels."""
     later, earlier = tree.query(zones, predicate="intersects")
     later, earlier = later[later > earlier], earlier[later > earlier]
     overlapping = ~shapely.touches(zones[later], zones[earlier])
     later, earlier = later[overlapping], earlier[overlapping]
     shared = shapely.area(shapely.intersection(zones[later], zones[earlier])) > 0.01
-    layers, taken = np.zeros(len(zones), int), {}
+    layers = np.zeros(len(zones), int)
+    taken: dict[int, set[int]] = {}
     for zone, other in zip(later[shared].tolist(), earlier[shared].tolist(), strict=True):
         used = taken.setdefault(zone, set())
         used.add(layers[other])
@@ -88,7 +90,8 @@ def _runs(labels: np.ndarray) -> np.ndarray:
 
 @kernel
 def accumulate(values: np.ndarray, runs: np.ndarray, first_row: int, totals: np.ndarray) -> None:
-    """Add the powers 0 to 3 of the finite `values` (layers, rows, cols) to `totals` (layers, zones, 4)."""
+    """Add the powers 0 to 3 of the finite `values` (layers, rows, cols) to `totals` (layers,
+    zones, 4)."""
     for layer in range(len(values)):
         for index in range(len(runs)):
             row, start, end, zone = runs[index, 0], runs[index, 1], runs[index, 2], runs[index, 3]

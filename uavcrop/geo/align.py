@@ -34,7 +34,8 @@ class Shift:
 
 
 def measure_shift(moving: Image, reference: Image) -> Shift:
-    """Match the whole overlap coarsely, then patches at full resolution, and take their consensus."""
+    """Match the whole overlap coarsely, then patches at full resolution, and take their
+    consensus."""
     names = [name for name in reference.names if name in moving.names]
     names = [name for name in ("red", "green", "nir") if name in names] or names[:1]
     require(names, f"{moving} and {reference} have no band in common.")
@@ -68,7 +69,8 @@ def measure_shift(moving: Image, reference: Image) -> Shift:
     agreeing, tried = best
     if len(agreeing) < max(MIN_MATCHES, MIN_AGREEING_SHARE * tried):
         raise UntrustedMatch(
-            f"{moving} cannot be aligned to {reference}: only {len(agreeing)} of {tried} places agree "
+            f"{moving} cannot be aligned to {reference}: only {len(agreeing)} "
+            f"of {tried} places agree "
             "on a shift. Use a reference from a nearer date, or ground control points."
         )
     shift = agreeing.mean(axis=0)
@@ -107,7 +109,7 @@ def _edges(bands: np.ndarray) -> np.ndarray:
 
 
 def _patches(grid: Grid) -> list[Grid]:
-    side = int(np.clip(min(grid.shape) // 2, *PATCH_SIDES))
+    side: int = min(max(min(grid.shape) // 2, PATCH_SIDES[0]), PATCH_SIDES[1])
     step = max(side / 3, (grid.height * grid.width / MAX_PATCHES) ** 0.5)
     rows, cols = (
         np.linspace(0, max(length - side, 0), int(max(length - side, 0) / step) + 1).astype(int)

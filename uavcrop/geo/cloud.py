@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import laspy
 import numpy as np
@@ -37,7 +38,7 @@ CHUNK_POINTS = 2_000_000
 _Layers = laspy.DecompressionSelection
 NEEDED_LAYERS = _Layers.XY_RETURNS_CHANNEL | _Layers.Z | _Layers.CLASSIFICATION | _Layers.FLAGS
 
-Chunk = laspy.ScaleAwarePointRecord
+Chunk: TypeAlias = laspy.ScaleAwarePointRecord
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,15 @@ class Cloud:
         )
 
     def rewrite(self, path: Path, change: Callable[[CloudFile, Chunk], None]) -> None:
-        """Copy every point, in order and with all its fields, to one file, changing it on the way."""
+        """Copy every point, in order and with all its fields, to one file, changing it on the
+        way."""
         first = self.files[0]
         for file in self.files[1:]:
             require(
                 same_crs(file.crs, first.crs)
                 and file.header.point_format == first.header.point_format,
-                f"{file.path} and {first.path} differ in CRS or point format, so they cannot go into "
+                f"{file.path} and {first.path} differ in CRS or point format, "
+                "so they cannot go into "
                 "one cloud. Process them one at a time.",
             )
         header = copy.deepcopy(first.header)
@@ -143,7 +146,8 @@ def open_cloud(
     points = points[:, np.isfinite(points).all(axis=0)]
     require(
         points.shape[1] > len(first) * 0.99,
-        f"The positions in {files[0].path} cannot be in {files[0].crs.name}. Give the right CRS with --crs.",
+        f"The positions in {files[0].path} cannot be in {files[0].crs.name}. Give the "
+        "right CRS with --crs.",
     )
     low, middle, high = np.percentile(points, [2, 50, 98], axis=1)
     return Cloud(files, working, middle.round(), float(np.prod((high - low)[:2] + 1)))
@@ -164,7 +168,7 @@ def _open_file(path: Path, crs: str | None, z_unit: str | None) -> CloudFile:
         )
     metres_per_z = LENGTH_UNITS[z_unit] if z_unit else height_unit(header, full)
     return CloudFile(
-        path, header, horizontal(full.source_crs if full.is_bound else full), metres_per_z
+        path, header, horizontal((full.is_bound and full.source_crs) or full), metres_per_z
     )
 
 
@@ -185,7 +189,8 @@ def _metres(file: CloudFile, chunk: Chunk, crs: CRS) -> tuple[np.ndarray, np.nda
 def _require_whole(path: Path, found: int, stated: int) -> None:
     require(
         found == stated,
-        f"{path} is cut short: its header counts {stated:,} points and it holds {found:,}. Copy it again.",
+        f"{path} is cut short: its header counts {stated:,} points and it holds "
+        f"{found:,}. Copy it again.",
     )
 
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from pyproj import CRS, Transformer
+from pyproj import CRS, Geod, Transformer
 from pyproj.exceptions import CRSError
 
 from uavcrop.errors import InputError, require
@@ -54,7 +54,7 @@ def keeps_lengths(crs: CRS, x: float, y: float) -> bool:
         return False
     step = 100 / unit_in_metres(crs)
     lon, lat = _to_degrees(crs, [x, x + step, x], [y, y, y + step])
-    lengths = np.array(crs.get_geod().inv([lon[0]] * 2, [lat[0]] * 2, lon[1:], lat[1:])[2])
+    lengths = np.array(Geod(ellps="WGS84").inv([lon[0]] * 2, [lat[0]] * 2, lon[1:], lat[1:])[2])
     return bool(np.abs(lengths / 100 - 1).max() < MAX_SCALE_ERROR)
 
 
@@ -78,6 +78,7 @@ def _to_degrees(crs: CRS, x: list[float], y: list[float]) -> tuple[list[float], 
     lon, lat = transformer(crs, WGS84).transform(x, y)
     require(
         np.isfinite([lon, lat]).all() and np.abs(lat).max() <= 90,
-        f"The position {x[0]:.6g}, {y[0]:.6g} cannot be in {crs.name}. Give the right CRS with --crs.",
+        f"The position {x[0]:.6g}, {y[0]:.6g} cannot be in {crs.name}. Give the "
+        "right CRS with --crs.",
     )
     return lon, lat

@@ -117,7 +117,8 @@ class Image:
             typical = np.nanmedian(band.raster.sample()) * band.gain + band.offset
             require(
                 typical <= REFLECTANCE_RANGE[1],
-                f"{self}: at this scale the typical reflectance would be {typical:.4g}. Check --scale.",
+                f"{self}: at this scale the typical reflectance would be "
+                f"{typical:.4g}. Check --scale.",
             )
 
 

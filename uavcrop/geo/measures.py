@@ -47,7 +47,7 @@ class Measure:
     def read(self, grid: Grid) -> np.ndarray:
         """float32 (rows, cols), NaN where there is no data."""
         values: np.ndarray = self.raster.read(grid)[0]
-        return values * np.float32(self.gain) + np.float32(self.offset)
+        return np.asarray(values * np.float32(self.gain) + np.float32(self.offset))
 
     def converted(self, gain: float, offset: float, unit: str) -> Measure:
         return Measure(self.raster, self.gain * gain, self.offset * gain + offset, unit)
@@ -120,7 +120,8 @@ def open_mask(path: Path) -> Raster:
     values = np.unique(mask.sample())
     require(
         np.isin(values, (0, 1, MASK_NODATA)).all(),
-        f"{path} holds values such as {values[-1]:.4g}. A mask holds 1 for farmland and 0 for the rest.",
+        f"{path} holds values such as {values[-1]:.4g}. A mask holds 1 for "
+        "farmland and 0 for the rest.",
     )
     return mask
 

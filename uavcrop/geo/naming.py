@@ -69,12 +69,15 @@ def name_bands(
         _check_camera_order(rasters, names, sensor)
     else:
         raise InputError(
-            f"{subject}: {stated.count(None)} of {len(stated)} bands have no name. List them in file "
-            f"order, as in --bands blue,green,red,rededge,nir, or give --sensor ({', '.join(SENSORS)})."
+            f"{subject}: {stated.count(None)} of {len(stated)} bands have no "
+            "name. List them in file "
+            "order, as in --bands blue,green,red,rededge,nir, or give --sensor "
+            f"({', '.join(SENSORS)})."
         )
     require(
         len(names) == len(stated),
-        f"{subject}: {len(stated)} bands besides alpha, but {len(names)} names ({', '.join(names)}). "
+        f"{subject}: {len(stated)} bands besides alpha, but {len(names)} names "
+        f"({', '.join(names)}). "
         "Give --bands one name for each; `skip` leaves a band out.",
     )
     for name in set(names) - {"skip", "alpha"}:
@@ -99,8 +102,10 @@ def _check_camera_order(rasters: Sequence[Raster], names: list[str], sensor: str
     leaves = np.maximum(fourth, fifth) > 2 * red
     if leaves.any() and (fifth[leaves] > fourth[leaves]).mean() > 0.8:
         raise InputError(
-            f"{rasters[0].path}: plants are brighter in band 5 than in band 4, so the file is not in "
-            f"{sensor}'s camera order. If it is in wavelength order, use --bands blue,green,red,rededge,nir."
+            f"{rasters[0].path}: plants are brighter in band 5 than in band 4, "
+            "so the file is not in "
+            f"{sensor}'s camera order. If it is in wavelength order, use --bands "
+            "blue,green,red,rededge,nir."
         )
 
 

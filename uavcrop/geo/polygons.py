@@ -36,11 +36,13 @@ def burn(shapes: Sequence[shapely.Geometry] | np.ndarray, grid: Grid) -> np.ndar
 
 
 def outline(labels: np.ndarray, grid: Grid) -> gpd.GeoDataFrame:
-    """One polygon, with its `label`, per connected patch above 0. Neighbours share one smooth edge."""
+    """One polygon, with its `label`, per connected patch above 0. Neighbours share one smooth
+    edge."""
     patches = list(features.shapes(labels, labels > 0, connectivity=4))
     shapes = np.array([shapely.geometry.shape(shape) for shape, _ in patches], dtype=object)
     if patches:
-        # A coverage needs the same vertices on both sides of an edge: put one on every pixel corner.
+        # A coverage needs the same vertices on both sides of an edge: put one on every pixel
+        # corner.
         shapes = shapely.transform(shapely.segmentize(only_polygons(shapes), 1 + 1e-9), np.round)
         shapes = transformed(shapely.coverage_simplify(shapes, STAIRCASE_PIXELS), grid.transform)
     numbers = np.array([label for _, label in patches], np.int64)

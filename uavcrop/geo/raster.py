@@ -47,7 +47,8 @@ class Raster:
         if georeferenced:
             require(
                 not grid.transform.is_identity,
-                f"{path} has no georeference. Export it as a GeoTIFF, or put its world file beside it.",
+                f"{path} has no georeference. Export it as a GeoTIFF, or put its "
+                "world file beside it.",
             )
             require(grid.crs, f"{path} does not say which CRS it is in. Name it with --crs.")
         grid.check_size(str(path))

@@ -17,7 +17,8 @@ ABBREVIATIONS = {"rededge": "re", "extra_": "x_", "coastal": "co"}
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """Names of at most ten UTF-8 bytes, unique in any letter case. Names that fit keep their place."""
+    """Names of at most ten UTF-8 bytes, unique in any letter case. Names that fit keep their
+    place."""
     short: dict[str, str] = {}
     taken = set()
     names = list(names)
@@ -31,7 +32,8 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def fit_shapefile(table: gpd.GeoDataFrame) -> tuple[gpd.GeoDataFrame, dict[str, str]]:
-    """The table to write, and the key from each field to its full name. Long text runs on in more fields."""
+    """The table to write, and the key from each field to its full name. Long text runs on in
+    more fields."""
     columns: dict[str, pd.Series] = {}
     for name, values in table.drop(columns=table.geometry.name).items():
         if pd.api.types.is_bool_dtype(values) or _fits_as_number(values):
@@ -47,7 +49,8 @@ def fit_shapefile(table: gpd.GeoDataFrame) -> tuple[gpd.GeoDataFrame, dict[str, 
             columns[field] = pd.Series(cells, index=table.index, dtype=object)
     require(
         len(columns) <= MAX_FIELDS,
-        f"A shapefile holds {MAX_FIELDS} fields and this table needs {len(columns)}. Write a .gpkg.",
+        f"A shapefile holds {MAX_FIELDS} fields and this table needs "
+        f"{len(columns)}. Write a .gpkg.",
     )
     names = short_names(columns)
     fields = {names[name]: values for name, values in columns.items()}

@@ -68,7 +68,8 @@ def read_sheet(path: Path, encoding: str | None = None) -> pd.DataFrame:
     twice = body.columns[body.columns.duplicated()]
     require(
         twice.empty,
-        f"{path}: two columns are called {', '.join(twice)}. The first row must name each column once.",
+        f"{path}: two columns are called {', '.join(twice)}. The first row must "
+        "name each column once.",
     )
     return _with_numbers(body, path, separator)
 
@@ -156,7 +157,8 @@ def _check_widths(path: Path, rows: list[list[str]], header: int, body: pd.DataF
     for line in body.index:
         require(
             not any(cell.strip() for cell in rows[line - 1][width:]),
-            f"{path}, line {line}: more values than the header's {width}. Quote text that holds the separator.",
+            f"{path}, line {line}: more values than the header's {width}. Quote text "
+            "that holds the separator.",
         )
     last = body.index[-1]
     require(
@@ -167,7 +169,8 @@ def _check_widths(path: Path, rows: list[list[str]], header: int, body: pd.DataF
 
 
 def _with_numbers(text: pd.DataFrame, path: Path, separator: str) -> pd.DataFrame:
-    """A column such as `1,234` fits both decimal marks; the other columns or the separator decide."""
+    """A column such as `1,234` fits both decimal marks; the other columns or the separator
+    decide."""
     cleaned, marks = {}, {}
     for name in text:
         values = (

@@ -1,4 +1,5 @@
-"""Outputs appear whole or not at all: they are written in a hidden folder, then moved into place."""
+"""Outputs appear whole or not at all: they are written in a hidden folder, then moved into
+place."""
 
 import hashlib
 import os

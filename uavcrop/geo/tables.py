@@ -64,14 +64,16 @@ def read_table(path: Path, encoding: str | None = None) -> pd.DataFrame:
 
 
 def read_parcels(path: Path, encoding: str | None = None) -> gpd.GeoDataFrame:
-    """Valid polygons, each with a unique `parcel_id` and its true `area_m2`, and their attributes."""
+    """Valid polygons, each with a unique `parcel_id` and its true `area_m2`, and their
+    attributes."""
     table = read_table(path, encoding)
     require(isinstance(table, gpd.GeoDataFrame) and len(table), f"{path} holds no polygons.")
     require(table.crs, f"{path} does not say which CRS it is in. Keep its .prj file beside it.")
     usable = table.geom_type.isin(["Polygon", "MultiPolygon"]) & ~table.is_empty
     require(
         usable.all(),
-        f"{path}: {(~usable).sum()} of {len(table)} features are empty or not polygons. Remove them, "
+        f"{path}: {(~usable).sum()} of {len(table)} features are empty or not "
+        "polygons. Remove them, "
         "or copy the file again if it was cut short.",
     )
     parcels = table.reset_index(drop=True)
@@ -96,7 +98,8 @@ def read_parcels(path: Path, encoding: str | None = None) -> gpd.GeoDataFrame:
 
 
 def set_aside(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Free these names, in any letter case, by renaming the columns that hold them to `<name>_in`."""
+    """Free these names, in any letter case, by renaming the columns that hold them to
+    `<name>_in`."""
     reserved = {name.lower() for name in names}
     for column in [column for column in table if str(column).lower() in reserved]:
         new = f"{column}_in"

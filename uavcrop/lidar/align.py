@@ -1,4 +1,5 @@
-"""The rigid motion between two clouds, by ICP on ground that both saw: crops grow between flights."""
+"""The rigid motion between two clouds, by ICP on ground that both saw: crops grow between
+flights."""
 
 from dataclasses import dataclass
 from pathlib import Path

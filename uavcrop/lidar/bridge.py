@@ -26,7 +26,8 @@ def bridge(surface: np.ndarray) -> np.ndarray:
 
 
 def bridge_by_tin(surface: np.ndarray) -> np.ndarray:
-    """Linear interpolation on a TIN of the cells that border a gap; the membrane outside its hull."""
+    """Linear interpolation on a TIN of the cells that border a gap; the membrane outside its
+    hull."""
     from scipy.interpolate import LinearNDInterpolator
     from scipy.spatial import QhullError
 
@@ -66,7 +67,7 @@ def _halved(values: np.ndarray) -> np.ndarray:
 
 
 def _doubled(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return cv2.resize(values, None, fx=2, fy=2)[: shape[0], : shape[1]]
+    return np.asarray(cv2.resize(values, None, fx=2, fy=2)[: shape[0], : shape[1]])
 
 
 @kernel

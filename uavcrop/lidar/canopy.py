@@ -68,12 +68,13 @@ def _tops(
             highest[cell] = i if height > tops[cell] else highest[cell]
             tops[cell] = max(tops[cell], height)
     near_top = np.zeros(size, np.int32)
-    for i, cell in enumerate(cells):
+    for i in range(len(cells)):
+        cell = int(cells[i])
         if cell >= 0:
             near_top[cell] += heights[i] >= tops[cell] - TOP_LAYER_DEVIATIONS * noise
     for cell, count in enumerate(near_top):
         tops[cell] = (
-            tops[cell] - noise * expected[min(count, len(expected) - 1)] if count else np.nan
+            tops[cell] - noise * expected[min(int(count), len(expected) - 1)] if count else np.nan
         )
     return tops.reshape(frame[5], frame[6]), highest.reshape(frame[5], frame[6])
 

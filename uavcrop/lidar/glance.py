@@ -10,7 +10,8 @@ SAMPLED_POINTS = 1_000_000
 
 
 def glance(cloud: Cloud) -> dict[str, object]:
-    """Reads every point, since no part of a file need be typical and a short file should show now."""
+    """Reads every point, since no part of a file need be typical and a short file should show
+    now."""
     stride, classes, places = cloud.count // SAMPLED_POINTS + 1, np.zeros(256, np.int64), []
     for file in cloud.files:
         for chunk in file.chunks():

@@ -86,7 +86,8 @@ def _noise_of_floor(lowest: np.ndarray, points_per_cell: float) -> float:
     bends = np.abs(np.diff(lowest, 2, axis=1))
     if not np.isfinite(bends).any():
         return NOISE_RANGE_M[0]
-    # The lower quartile of |a - 2b + c| is 0.78 deviations; a minimum of n varies less than one return.
+    # The lower quartile of |a - 2b + c| is 0.78 deviations; a minimum of n varies less than one
+    # return.
     floor_spread = np.nanpercentile(bends, 25) / 0.78
     return float(
         np.clip(floor_spread * np.sqrt(1 + 0.95 * np.log(points_per_cell)), *NOISE_RANGE_M)

@@ -66,7 +66,8 @@ def sparse_ground(levels: np.ndarray, cell_m: float) -> np.ndarray:
 
 @kernel
 def _continuations(levels: np.ndarray, ground: np.ndarray, tolerance: float) -> np.ndarray:
-    """Cells in line with the two nearest cells, both ground, in at least two of eight directions."""
+    """Cells in line with the two nearest cells, both ground, in at least two of eight
+    directions."""
     height, width = levels.shape
     found = np.zeros(levels.shape, np.bool_)
     for row in range(height):

@@ -24,7 +24,8 @@ MIN_SQUARE_BITS = 14  # squares of 16.384 m
 MIN_SQUARE_POINTS = 4096
 
 Frame = tuple[float, float, float, int, int, int, int]
-"""A window of a grid, for kernels: west, north and cell in millimetres, then row, col, height, width."""
+"""A window of a grid, for kernels: west, north and cell in millimetres, then row, col, height,
+width."""
 
 
 @dataclass(frozen=True)
@@ -202,15 +203,10 @@ def _sorted_by_square(points: np.ndarray, bits: int) -> tuple[np.ndarray, np.nda
             counts[slot] += 1
     index, places, total = np.empty((len(slots), 4), np.int64), np.empty_like(counts), 0
     for line, key in enumerate(sorted(slots.keys())):
-        slot = slots[key]
-        index[line] = (
-            (key >> 32) - (REACH_MM >> bits),
-            (key & 0xFFFFFFFF) - (REACH_MM >> bits),
-            total,
-            counts[slot],
-        )
-        places[slot] = total
-        total += counts[slot]
+        own = slots[key]
+        row, col = (key >> 32) - (REACH_MM >> bits), (key & 0xFFFFFFFF) - (REACH_MM >> bits)
+        index[line], places[own] = (row, col, total, counts[own]), total
+        total += counts[own]
     ordered = np.empty(total, points.dtype)
     for i, slot in enumerate(slot_of):
         if slot >= 0:

@@ -141,7 +141,8 @@ def _isolated(
     support: int,
     trust_ground: bool,
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """Which points of the window, less its rim, have fewer than `support` in the 27 voxels around."""
+    """Which points of the window, less its rim, have fewer than `support` in the 27 voxels
+    around."""
     height, width = frame[5], frame[6]
     counts = np.zeros((height * width, layers + 2), np.uint8)
     cells, levels = np.empty(len(points), np.int32), np.empty(len(points), np.int16)
@@ -156,7 +157,8 @@ def _isolated(
     in_core[1:-1, 1:-1] = True
     core, isolated, kept = in_core.ravel(), np.zeros(len(points), np.bool_), 0
     west, south, east, north = 2**40, 2**40, -(2**40), -(2**40)
-    for i, cell in enumerate(cells):
+    for i in range(len(cells)):
+        cell = int(cells[i])
         if cell < 0 or not core[cell]:
             continue
         point, layer = points[i], levels[i]

@@ -49,7 +49,8 @@ def segment(
         require(farmland_m2, f"{mask_path} marks no farmland on {image}. Check its thresholds.")
         require(
             len(parcels),
-            f"No parcel of {job.min_area_m2:.3g} m² and {options.min_width_m:g} m wide was found in "
+            f"No parcel of {job.min_area_m2:.3g} m² and "
+            f"{options.min_width_m:g} m wide was found in "
             f"{image}. Lower --min-area and --min-width, or check the mask.",
         )
         used = replace(

@@ -48,8 +48,9 @@ class Stitcher:
     def __init__(self, scene: Window) -> None:
         self._labels = np.zeros((scene.height, scene.width), np.int32)
         self._recent: list[tuple[Window, np.ndarray]] = []
-        self._quality, self._sizes = [np.zeros(1)], [np.ones(1)]
-        self._pairs = [np.empty((0, 4))]
+        self._quality: list[np.ndarray] = [np.zeros(1)]
+        self._sizes: list[np.ndarray] = [np.ones(1)]
+        self._pairs: list[np.ndarray] = [np.empty((0, 4))]
 
     def add(self, tile: Tile, labels: np.ndarray, quality: np.ndarray) -> None:
         first = sum(map(len, self._quality))
@@ -77,7 +78,8 @@ class Stitcher:
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
         """The scene's labels, and each label's quality."""
-        quality, sizes, pairs = map(np.concatenate, (self._quality, self._sizes, self._pairs))
+        quality, sizes = np.concatenate(self._quality), np.concatenate(self._sizes)
+        pairs = np.concatenate(self._pairs)
         ends, shared, iou = pairs[:, :2].astype(int), pairs[:, 2], pairs[:, 3]
         # Above one half, a parcel matches at most one in the other tile, so neighbours cannot fuse.
         links = [ends[iou > SAME_IOU]]
@@ -97,7 +99,8 @@ class Stitcher:
 
 
 def _overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Rows of two labels, their shared pixels, and their IoU within the strip that both tiles see."""
+    """Rows of two labels, their shared pixels, and their IoU within the strip that both tiles
+    see."""
     keys, shared = np.unique(first.astype(np.int64) << 32 | second, return_counts=True)
     ends = keys >> 32, keys & 0xFFFFFFFF
     totals = [

@@ -85,13 +85,15 @@ class Observations:
                 )
         if unused := sorted(set(self.links["sample"]) - set(valid["sample"])):
             notes.append(
-                f"{len(unused)} samples are valid for another part of the season and were not used here."
+                f"{len(unused)} samples are valid for another part of the season "
+                "and were not used here."
             )
         rows = decided["row"].to_numpy(int)
         return Labels(rows, decided["crop"].to_numpy(object), self._groups()[rows], tuple(notes))
 
     def _groups(self) -> np.ndarray:
-        """Parcels are tied together by a group that the user gave, and by one sample that spans them."""
+        """Parcels are tied together by a group that the user gave, and by one sample that spans
+        them."""
         rows = self.links["row"].to_numpy(int)
         size = rows.max() + 1
         samples, groups = (pd.factorize(self.links[name])[0] for name in ("sample", "group"))

@@ -78,14 +78,17 @@ def placed_on_site(shapes: gpd.GeoSeries, site: gpd.GeoSeries, subject: object) 
             "" if not inside.any() else f" in row {', '.join(map(str, shapes.index[swapped][:5]))}"
         )
         raise InputError(
-            f"{subject}: the two coordinates are swapped{where}. Put longitude or easting in its own "
+            f"{subject}: the two coordinates are swapped{where}. Put longitude "
+            "or easting in its own "
             "column, or name the columns, east first, with --xy."
         )
     first = shapes.iloc[0].representative_point()
     require(
         inside.any(),
-        f"No sample of {subject} lies inside any parcel or on the site: the first is at {first.x:.7g}, "
-        f"{first.y:.7g}, read as {shapes.crs.name}. Check the signs, or name the CRS with --samples-crs.",
+        f"No sample of {subject} lies inside any parcel or on the site: the "
+        f"first is at {first.x:.7g}, "
+        f"{first.y:.7g}, read as {shapes.crs.name}. Check the signs, or name the "
+        "CRS with --samples-crs.",
     )
     return shapes.to_crs(site.crs)
 

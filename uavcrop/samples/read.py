@@ -91,7 +91,7 @@ def describe_rows(table: pd.DataFrame, subject: object, options: SampleOptions) 
         }
     )
     for (end, row, _), date in zip(
-        stated, parse_dates([value for *_, value in stated], subject), strict=True
+        stated, parse_dates([value for *_, value in stated], str(subject)), strict=True
     ):
         rows.at[row, end] = date
     backwards = rows.index[rows["from"] > rows["to"]]

@@ -1,1 +1,2 @@
-"""What draws on several stages: the season file, the run, comparisons, assessment and the report."""
+"""What draws on several stages: the season file, the run, comparisons, assessment and the
+report."""

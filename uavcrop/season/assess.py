@@ -149,7 +149,8 @@ def _mask(path: Path, truth: Path, options: SampleOptions) -> dict[str, Any]:
         has_area = rows.geom_type.str.contains("Polygon").all()
         require(
             label or has_area,
-            f"{truth} needs a crop column, with `{OTHER}` for land that is not farmland. Name it with --label.",
+            f"{truth} needs a crop column, with `{OTHER}` for land that is not farmland. "
+            "Name it with --label.",
         )
         is_farmland = (
             (

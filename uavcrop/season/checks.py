@@ -80,7 +80,8 @@ def check_season(season: Season, folder: Path, device: str) -> Checked:
     elif section and section.method == "rule":
         require(
             section.date or len(images) == 1 or season.parcels.date or not section.preset,
-            "[farmland]: a preset belongs to one month, so give the `date` of the flight to apply it to.",
+            "[farmland]: a preset belongs to one month, so give the `date` of the "
+            "flight to apply it to.",
         )
         images[mask_flight.date].require_bands(["nir", "red"], "[farmland]'s NDVI")
         farmland_options(section, mask_flight)
@@ -128,7 +129,8 @@ def _checked_layers(season: Season, flight: Flight, image: Image) -> list[Path]:
         layer.raster.require_overlap(image.grid, image)
     require(
         not flight.dsm or any(other.dtm or other.cloud for other in season.flights),
-        f"The flight of {flight.date} has a dsm, but no flight has a dtm or a cloud to stand it on.",
+        f"The flight of {flight.date} has a dsm, but no flight has a dtm or a "
+        "cloud to stand it on.",
     )
     clouds = open_cloud(flight.cloud, flight.crs_name, flight.z_unit).paths if flight.cloud else []
     return [layer.raster.path for layer in layers] + clouds

@@ -78,7 +78,8 @@ def compare(
 ) -> Comparison:
     """Write the timeline, the paper's Tables 6 to 9 and `report.html` for one table per date.
 
-    `against` are tables of the same dates on other parcels, such as MRS's. `image` lies under the map.
+    `against` are tables of the same dates on other parcels, such as MRS's. `image` lies under
+    the map.
     """
     folder, sample_path = Path(output), optional_path(samples)
     require(0 < target <= 1, f"--target is a fraction above 0 and up to 1, not {target}.")
@@ -128,7 +129,8 @@ def compare(
         )
         if thin:
             found.append(
-                f"Too thin to conclude, with under {FEW_SAMPLES} sampled parcels or no validation: {listed(thin, 30)}. Their dates are hints."
+                f"Too thin to conclude, with under {FEW_SAMPLES} sampled parcels or no "
+                f"validation: {listed(thin, 30)}. Their dates are hints."
             )
             log.warning(found[-1])
         made = record(
@@ -153,7 +155,7 @@ def compare(
         earliest,
         target,
         thin,
-        whole.accuracy and whole.accuracy.overall_accuracy,
+        whole.accuracy.overall_accuracy if whole.accuracy else None,
         found,
     )
 
@@ -165,7 +167,8 @@ def _dated(
     for flight in dataset.flights:
         require(
             flight.date,
-            f"{flight.path} has no date. Give `features` its --date, or put YYYY-MM-DD in the file's name.",
+            f"{flight.path} has no date. Give `features` its --date, or put "
+            "YYYY-MM-DD in the file's name.",
         )
     require(
         len(set(dataset.dates)) == len(paths),

@@ -1,4 +1,5 @@
-"""Classifiers and segmentations against each other on the same ground samples: the paper's Table 9."""
+"""Classifiers and segmentations against each other on the same ground samples: the paper's
+Table 9."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -61,7 +62,8 @@ def contest(
         links["crop"].to_numpy(object),
         links.groupby(["unit", "crop"]).ngroup().to_numpy(),
     )
-    rows, first = [], shared.iloc[:, 0].to_numpy(object)
+    rows: list[list[object]] = []
+    first = shared.iloc[:, 0].to_numpy(object)
     for (name, kind), column in shared.items():
         scores = accuracy(truth, column.to_numpy(object), units, options.seed)
         gap = paired_difference(truth, first, column.to_numpy(object), units, options.seed)

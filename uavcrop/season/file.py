@@ -60,7 +60,8 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _tidy_keys(cls, table: Any) -> Any:
-        """A bare path stands for a table with only `file`. Case and hyphens in keys do not matter."""
+        """A bare path stands for a table with only `file`. Case and hyphens in keys do not
+        matter."""
         if isinstance(table, str) and "file" in cls.model_fields:
             return {"file": table}
         if not isinstance(table, dict):
@@ -181,7 +182,7 @@ class Features(Section):
 class Classifier(Section):
     model: Word | None = None
     top: Annotated[int | Literal["all", "auto"], Lower] | None = None
-    target: float | None = Field(None, gt=0, le=1)
+    target: float | None = Field(default=None, gt=0, le=1)
 
 
 class Season(Reading):
@@ -189,7 +190,7 @@ class Season(Reading):
 
     version: int = SEASON_FORMAT
     name: str | None = None
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     register_dates: bool = True
     samples: Samples
     flights: Annotated[list[Flight], BeforeValidator(_listed), Field(min_length=1)]
@@ -244,7 +245,8 @@ def read_season(path: Path) -> Season:
 
 
 def _settle_dates(tables: dict[str, Any], path: Path) -> None:
-    """All dates are read together, so that one can settle the order of day and month for the rest."""
+    """All dates are read together, so that one can settle the order of day and month for the
+    rest."""
     sections = [
         item
         for value in tables.values()

@@ -76,7 +76,8 @@ def season_heights(
                 else "a supplied terrain"
             )
             notes.append(
-                f"Heights of {flight.date} stand on {source}; an offset of {offset:+.2f} m was removed."
+                f"Heights of {flight.date} stand on {source}; an offset of "
+                f"{offset:+.2f} m was removed."
             )
     return paths, notes
 

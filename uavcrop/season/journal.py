@@ -62,7 +62,8 @@ class Journal:
         existing = [path for path in outputs if path.exists()]
         if existing and earlier.get("key") != key and not self.overwrite:
             raise OutputError(
-                f"{existing[0]} was made from other inputs or settings. Use --overwrite to replace it."
+                f"{existing[0]} was made from other inputs or settings. Use "
+                "--overwrite to replace it."
             )
         log.info("%s", name)
         self._note(

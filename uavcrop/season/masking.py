@@ -51,7 +51,8 @@ def farmland_options(section: Farmland, flight: Flight) -> FarmlandOptions:
     has_height = bool(flight.cloud or flight.dsm or flight.chm)
     require(
         section.ndvi_only or flight.thermal or has_height,
-        f"[farmland]: the flight of {flight.date} has no thermal image or heights, and NDVI alone drops "
+        f"[farmland]: the flight of {flight.date} has no thermal image or "
+        "heights, and NDVI alone drops "
         'bare fields. Name another `date`, or set `method = "vlm"` or `ndvi_only = true`.',
     )
     require(
@@ -59,7 +60,8 @@ def farmland_options(section: Farmland, flight: Flight) -> FarmlandOptions:
     )
     require(
         section.fit or section.preset or section.ndvi_only or section.temperature or heights,
-        "[farmland]: thresholds differ by site and month. Give a `preset`, `temperature` and `height`, or `fit = true`.",
+        "[farmland]: thresholds differ by site and month. Give a `preset`, `temperature` and "
+        "`height`, or `fit = true`.",
     )
     if not (section.fit or section.ndvi_only):
         choose_rule(options, None, thermal=bool(flight.thermal), chm=has_height)
@@ -77,7 +79,7 @@ def season_mask(
 ) -> Path | None:
     section = season.farmland
     if section is None or section.file:
-        return section and section.file
+        return section.file if section else None
     output, name = journal.folder / str(flight.date) / "mask.tif", f"Farmland {flight.date}"
     settings = [section.model_dump(), flight.model_dump(), image.grid.transform[:6]]
     if section.method == "vlm":
@@ -127,8 +129,10 @@ def require_crops_kept(mask_path: Path, samples: gpd.GeoDataFrame) -> None:
     judged = sum(len(values) > 0 for values in pixels)
     require(
         len(excluded) <= MAX_EXCLUDED_SHARE * judged,
-        f"The farmland mask {mask_path} excludes {len(excluded)} of {judged} crop samples (row {listed(excluded)}). "
-        "Change [farmland]'s thresholds or set `fit = true`, or remove that table; then run with --overwrite.",
+        f"The farmland mask {mask_path} excludes {len(excluded)} of {judged} crop samples "
+        f"(row {listed(excluded)}). "
+        "Change [farmland]'s thresholds or set `fit = true`, or remove that table; "
+        "then run with --overwrite.",
     )
 
 

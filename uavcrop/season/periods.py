@@ -54,7 +54,7 @@ class Study:
 
     @property
     def accuracy(self) -> Accuracy | None:
-        return self.validation and self.validation.accuracy
+        return self.validation.accuracy if self.validation else None
 
 
 def periods_of(dataset: Dataset) -> list[Period]:
@@ -89,7 +89,8 @@ def study(observations: Observations, options: ModelOptions, period: Period) -> 
 
 
 def timeline(studies: list[Study], observations: Observations, target: float) -> pd.DataFrame:
-    """Per crop: its best single date, and the first date by which the flights so far reach `target`.
+    """Per crop: its best single date, and the first date by which the flights so far reach
+    `target`.
 
     A crop's accuracy is its validated F1, the harmonic mean of producer's and user's accuracy.
     """

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import font_manager, rc_context
@@ -41,7 +42,7 @@ def draw_map(crops: Path, image: Image, title: str, output: Path) -> None:
     parcels = read_parcels(crops).to_crs(grid.crs)
     areas, colours = area_table(parcels["crop"], parcels["area_m2"]), crop_colours(parcels["crop"])
     west, south, east, north = grid.bounds
-    style = {"text.parse_math": False, "font.family": _fonts_for(title + "".join(colours))}
+    style: Any = {"text.parse_math": False, "font.family": _fonts_for(title + "".join(colours))}
     with rc_context(style), warnings.catch_warnings(), staged([output], overwrite=True) as staging:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(9, 9))

@@ -43,7 +43,8 @@ def register_cloud(
     overwrite: bool = False,
     runner: Runner = LOCAL,
 ) -> Registration:
-    """Write the moving cloud, with all its fields, after a rigid motion found by ICP on the ground."""
+    """Write the moving cloud, with all its fields, after a rigid motion found by ICP on the
+    ground."""
     output = Path(output)
     require_suffix(output, CLOUD_SUFFIXES)
     fixed = open_cloud(as_paths(reference), crs, z_unit)

@@ -107,8 +107,11 @@ def run(
         log.info(note)
     return RunResult(
         folder,
-        *(crops[key] for key in ("overall_accuracy", "kappa", "areas")),
-        *(timeline[key] for key in ("best", "earliest")),
+        crops["overall_accuracy"],
+        crops["kappa"],
+        crops["areas"],
+        timeline["best"],
+        timeline["earliest"],
         None if season.parcels.file else checked.parcel_flight.date,
         notes + crops["notes"],
         journal.seconds,
@@ -144,7 +147,8 @@ def _registered(
         )
         if found is None:
             notes.append(
-                f"The offset of {date} from {base} could not be measured, so its georeference was trusted."
+                f"The offset of {date} from {base} could not be measured, so its "
+                "georeference was trusted."
             )
             continue
         shift = Shift(**found)
@@ -152,7 +156,8 @@ def _registered(
         images[date] = shifted(image, shift, reference) if matters else image
         action = "corrected" if matters else "too small to correct"
         notes.append(
-            f"Offset of {date} to {base}: {shift.east_m:+.2f} m east, {shift.north_m:+.2f} m north; {action}."
+            f"Offset of {date} to {base}: {shift.east_m:+.2f} m east, "
+            f"{shift.north_m:+.2f} m north; {action}."
         )
     return images, notes
 

@@ -49,7 +49,8 @@ def top_feature_table(studies: list[Study]) -> pd.DataFrame:
 
 
 def crop_table(studies: list[Study]) -> pd.DataFrame:
-    """Table 8: mapped area, validated accuracy and the sampled parcels' greenness, by crop and date."""
+    """Table 8: mapped area, validated accuracy and the sampled parcels' greenness, by crop and
+    date."""
     rows = []
     for item in (item for item in studies if item.period.kind == SINGLE):
         parcels, table = item.period.dataset.parcels, item.period.table()

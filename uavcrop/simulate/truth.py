@@ -33,7 +33,8 @@ def true_parcels(site: Site, last_date: datetime.date) -> gpd.GeoDataFrame:
 
 
 def ground_samples(site: Site, random: np.random.Generator) -> pd.DataFrame:
-    """A point near the middle of some plots of each use. Wheat's point is buckwheat's after the harvest."""
+    """A point near the middle of some plots of each use. Wheat's point is buckwheat's after the
+    harvest."""
     rows = []
     for use in dict.fromkeys(site.uses):
         plots = random.permutation(site.plots[site.uses == use])

@@ -45,7 +45,7 @@ class DenseEncoder(nn.Module):
         rows, cols = (side // config.patch_size for side in pixels.shape[2:])
         depths = [config.num_hidden_layers * quarter // 4 for quarter in (1, 2, 3, 4)]
         taps = torch.stack([states[depth][:, -rows * cols :] for depth in depths], dim=1)
-        return functional.layer_norm(taps, [self.channels]).mT.unflatten(-1, (rows, cols))
+        return torch.unflatten(functional.layer_norm(taps, [self.channels]).mT, -1, (rows, cols))
 
 
 class LanguageBranch(nn.Module):

@@ -45,7 +45,7 @@ def read_description(checkpoint: Path | None) -> tuple[ModelConfig, dict[str, An
             description["format"] <= FORMAT_VERSION,
             f"{path} is in checkpoint format {description['format']}. Upgrade uavcrop to read it.",
         )
-        fields = {
+        fields: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in description["config"].items()
         }

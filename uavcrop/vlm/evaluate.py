@@ -35,7 +35,8 @@ def vlm_eval(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score a checkpoint on a folder in FarmSeg-VL's layout: on `split`, else `test`, else `val`."""
+    """Score a checkpoint on a folder in FarmSeg-VL's layout: on `split`, else `test`, else
+    `val`."""
     scenes = scenes_in(Path(dataset), [split] if split else ["test", "val"])
     require(scenes, f"{dataset} has no {split or 'test or val'} folder. Name another with --split.")
     model = load_checkpoint(Path(checkpoint) if checkpoint else None, pick_device(device))

@@ -25,7 +25,8 @@ class Ugaa(nn.Module):
             self.temperature = nn.Parameter(torch.ones(()))
 
     def forward(self, text: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Text (batch, text channels) to T (batch, channels), equal at every pixel, and confidence."""
+        """Text (batch, text channels) to T (batch, channels), equal at every pixel, and
+        confidence."""
         projected = self.projection(text)
         if not self.guided:
             return projected, None

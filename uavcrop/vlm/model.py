@@ -34,7 +34,8 @@ class UgffVlm(nn.Module):
         patch = self.dense.backbone.config.patch_size
         require(
             config.tile_px % patch == 0 and config.tile_px % max(STRIDES) == 0,
-            f"The tile must be a multiple of {patch} and of {max(STRIDES)} pixels, not {config.tile_px}.",
+            f"The tile must be a multiple of {patch} and of {max(STRIDES)} pixels, "
+            f"not {config.tile_px}.",
         )
         self.projections = nn.ModuleList(
             nn.Sequential(

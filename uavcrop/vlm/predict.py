@@ -27,7 +27,8 @@ class Probabilities:
 
 def working_factor(config: ModelConfig, pixel_m: float | None) -> float:
     """How many image pixels make one model pixel. A picture of unknown scale is taken as it is."""
-    return float(np.clip(pixel_m, *config.resolution_m)) / pixel_m if pixel_m else 1.0
+    finest, coarsest = config.resolution_m
+    return min(max(pixel_m, finest), coarsest) / pixel_m if pixel_m else 1.0
 
 
 def full_prompt(description: str | None) -> str:

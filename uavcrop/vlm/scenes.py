@@ -76,7 +76,8 @@ def has_splits(folder: Path) -> bool:
 
 
 def mosaic_scenes(image: Image, polygons: Path) -> list[Scene]:
-    """Strips of the mosaic, so that one can be set aside. All outside the polygons is not farmland."""
+    """Strips of the mosaic, so that one can be set aside. All outside the polygons is not
+    farmland."""
     shapes = read_parcels(polygons).geometry.to_crs(image.grid.crs)
     require(
         shapes.intersects(shapely.box(*image.grid.bounds)).any(),

@@ -46,7 +46,8 @@ def vlm_segment(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> VlmResult:
-    """Write 1 for farmland, 0 for the rest and 255 for no data. `pixel_m` is for a plain picture."""
+    """Write 1 for farmland, 0 for the rest and 255 for no data. `pixel_m` is for a plain
+    picture."""
     image, output = open_image(image, georeferenced=False), Path(output)
     weights, chances, shapes = map(optional_path, (checkpoint, probabilities, polygons))
     for path, suffixes in (

@@ -132,7 +132,8 @@ def _scenes(
 def _fitted(
     config: ModelConfig, scenes: list[Scene], resolution_m: float | None, *, is_mosaic: bool
 ) -> ModelConfig:
-    """A drone mosaic is often smaller than one tile at the usual resolution, so it is seen finer."""
+    """A drone mosaic is often smaller than one tile at the usual resolution, so it is seen
+    finer."""
     require(resolution_m is None or resolution_m > 0, "--res must be above 0.")
     if resolution_m is None and is_mosaic:
         grid = scenes[0].picture.image.grid

@@ -76,7 +76,7 @@ class Views(Dataset[tuple[dict[str, Tensor], str]]):
         transform = (
             scene.grid.transform
             @ Affine.translation(*centre)
-            @ Affine.rotation(angle)
+            @ Affine.rotation(float(angle))
             @ Affine.scale(factor * random.choice([-1, 1]), factor)
             @ Affine.translation(-size / 2, -size / 2)
         )
@@ -84,7 +84,8 @@ class Views(Dataset[tuple[dict[str, Tensor], str]]):
 
     def _scene(self, view: int) -> Scene:
         count = len(self.scenes)
-        return self.scenes[self._random("scene", view // count).permutation(count)[view % count]]
+        order = self._random("scene", view // count).permutation(count)
+        return self.scenes[int(order[view % count])]
 
     def _cached(self, view: int) -> Path:
         return self.cache / f"{view}.safetensors"

@@ -43,7 +43,7 @@ def decode(
 
 
 def _by_head(attention: Attention, values: Tensor) -> Tensor:
-    return values.unflatten(-1, (attention.num_heads, -1))
+    return torch.unflatten(values, -1, (attention.num_heads, -1))
 
 
 def _read_image(attention: Attention, queries: Tensor, keys: Tensor, image: Tensor) -> Tensor:
@@ -68,7 +68,7 @@ def _write_image(attention: Attention, queries: Tensor, keys: Tensor, tokens: Te
     value = _by_head(attention, attention.v_proj(tokens))
     values = torch.einsum("bthd,chd->bthc", value, _by_head(attention, attention.out_proj.weight))
     values = values + attention.out_proj.bias / attention.num_heads  # each head's weights sum to 1
-    return scores.softmax(dim=1).flatten(1, 2).mT @ values.flatten(1, 2)
+    return torch.matmul(scores.softmax(dim=1).flatten(1, 2).mT, values.flatten(1, 2))
 
 
 def _draw_masks(decoder: MaskDecoder, image: Tensor, filters: Tensor) -> Tensor:

@@ -162,11 +162,8 @@ def _partition(candidates: list[Candidate], min_width: float) -> tuple[np.ndarra
 
 def _gap_centres(gaps: np.ndarray, asked: set[int]) -> list[int]:
     """The deepest places in what no mask claims: plots narrower than the grid are found here."""
-    unasked = gaps.astype(np.uint8)
-    depth, centres = (
-        cv2.distanceTransform(np.pad(unasked, 1), cv2.DIST_L2, 3)[1:-1, 1:-1].copy(),
-        [],
-    )
+    depth = cv2.distanceTransform(np.pad(gaps, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1].copy()
+    centres: list[int] = []
     while len(centres) < GAP_PROMPTS and depth.max() >= MIN_GAP_RADIUS:
         cell = int(depth.argmax())
         cv2.circle(depth, (cell % SIDE, cell // SIDE), int(2 * depth.max()) + 2, 0, -1)

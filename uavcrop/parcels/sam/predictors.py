@@ -27,7 +27,8 @@ class Predictor(Protocol):
         """A uint8 tile (1024, 1024, 3) to whatever `answer` needs."""
 
     def answer(self, embedding: Any, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Points (n, 2) as x and y in pixels to logits (n, 3, 256, 256) and predicted IoU (n, 3)."""
+        """Points (n, 2) as x and y in pixels to logits (n, 3, 256, 256) and predicted IoU (n,
+        3)."""
 
 
 class SamPredictor:
