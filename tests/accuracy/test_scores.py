@@ -49,6 +49,11 @@ def test_adjusted_areas_by_hand():
     assert margins[0] == pytest.approx(1.96 * ((90**2 * 0.09 + 10**2 * 0.16) / 49) ** 0.5, rel=1e-4)
 
 
+def test_a_flawless_sample_does_not_claim_certainty():
+    assert adjusted_areas(np.array([9.0, 1.0]), np.diag([8, 8]))[1].min() > 0.1
+    assert accuracy(labels("aabb"), labels("aabb")).kappa_interval[0] < 0.5
+
+
 def test_mask_scores_by_hand():
     scores = MaskScores.of(np.array([[6, 2], [1, 3]]))
     assert vars(scores) == pytest.approx(

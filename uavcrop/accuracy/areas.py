@@ -39,12 +39,11 @@ def area_table(
 def adjusted_areas(mapped: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Areas and their 95% margins, by equations 9 to 11 of Olofsson et al. 2014.
 
-    `counts` has the map in rows. A mapped class with no sample is taken as mapped, and one with
-    a single sample gets the largest possible variance.
+    `counts` has the map in rows. A mapped class with no sample is taken as mapped. Where all of a
+    class's samples agree, the equations claim certainty, so half a dissenting sample is assumed.
     """
     sampled = counts.sum(axis=1, keepdims=True)
     shares = np.where(sampled > 0, counts / np.maximum(sampled, 1), np.eye(len(mapped)))
-    variance = np.where(
-        sampled > 1, shares * (1 - shares) / np.maximum(sampled - 1, 1), 0.25 * (shares > 0)
-    )
+    doubted = np.where(shares == 1, 1 - 0.5 / (sampled + 1), shares)
+    variance = doubted * (1 - doubted) / np.maximum(sampled - 1, 1)
     return mapped @ shares, Z_95 * np.sqrt(mapped**2 @ variance)

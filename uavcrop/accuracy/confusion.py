@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 Z_95 = 1.959964
-KAPPA_RESAMPLES = 1000
 
 Interval = tuple[float, float]
 
@@ -42,9 +41,7 @@ class Accuracy:
         ).reset_index()
 
 
-def accuracy(
-    truth: np.ndarray, mapped: np.ndarray, units: np.ndarray | None = None, seed: int = 0
-) -> Accuracy:
+def accuracy(truth: np.ndarray, mapped: np.ndarray, units: np.ndarray | None = None) -> Accuracy:
     """Samples that share a unit, such as pixels of one field, count once towards an interval."""
     units = np.arange(len(truth)) if units is None else pd.factorize(units)[0]
     labels = sorted({*truth, *mapped}, key=str.casefold)
@@ -61,22 +58,19 @@ def accuracy(
                 *_proportion(right, units, mapped == label),
                 2 * matrix[index, index] / (matrix[index].sum() + matrix[:, index].sum()),
             )
-    random, count = np.random.default_rng(seed), units.max() + 1
-    resampled = []
-    for _ in range(KAPPA_RESAMPLES if count > 1 else 0):
-        weights = np.bincount(random.integers(count, size=count), minlength=count)[units]
-        resampled.append(kappa(np.bincount(cells, weights, size**2).reshape(size, size)))
-    finite = [value for value in resampled if np.isfinite(value)] or [np.nan]
-    low, high = np.percentile(finite, [2.5, 97.5])
-    overall = _proportion(right, units, np.ones(len(right), bool))
-    return Accuracy(*overall, kappa(matrix), (low, high), len(truth), labels, matrix, classes)
+    overall, (low, high) = _proportion(right, units, np.ones(len(right), bool))
+    kappas = kappa(matrix, low), kappa(matrix, high)
+    return Accuracy(
+        overall, (low, high), kappa(matrix), kappas, len(truth), labels, matrix, classes
+    )
 
 
-def kappa(matrix: np.ndarray) -> float:
-    """Cohen's. NaN when there is one class, since chance alone is then always right."""
+def kappa(matrix: np.ndarray, agreement: float | None = None) -> float:
+    """Cohen's, or what it would be at another overall `agreement`. NaN for a single class."""
     shares = matrix / matrix.sum()
     chance = shares.sum(axis=0) @ shares.sum(axis=1)
-    return float((np.trace(shares) - chance) / (1 - chance)) if chance < 1 - 1e-12 else np.nan
+    agreement = np.trace(matrix) / matrix.sum() if agreement is None else agreement
+    return float(max((agreement - chance) / (1 - chance), -1)) if chance < 1 - 1e-12 else np.nan
 
 
 def wilson(share: float, count: int) -> Interval:

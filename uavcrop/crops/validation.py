@@ -47,11 +47,7 @@ def validate(
             scored |= held
     scored &= can_be_validated(labels)
     tested = labels.where(scored)
-    scores = (
-        accuracy(tested.crops, predicted[scored], tested.units, options.seed)
-        if scored.any()
-        else None
-    )
+    scores = accuracy(tested.crops, predicted[scored], tested.units) if scored.any() else None
     return Validation(
         tested, predicted[scored], scores, sorted(set(labels.crops) - set(tested.crops))
     )

@@ -12,7 +12,7 @@ from rasterio import features
 from uavcrop.geo.crs import equal_area_crs, metric_crs
 from uavcrop.geo.grid import Grid, apply
 
-STAIRCASE_PIXELS = 2.0  # the smallest tolerance that straightens every pixel staircase
+STAIRCASE_PIXELS = 3.0  # also straightens the steps of a mask with pixels twice as large
 
 
 def true_areas(shapes: gpd.GeoSeries) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label as connected_parts
 
-GROWTH_PX = 4  # SAM draws on a grid this coarse, so it leaves seams about this wide
+SEAM_PX = 8  # SAM draws on a grid of 4 pixels, so it leaves seams up to this wide
 MIN_LEFTOVER_PX = 13
 LEFTOVER_AREAS = 4  # what no mask claims must be this many minimum areas to be a parcel
 STRIP_SHARE = 0.8
@@ -57,11 +57,12 @@ def _opened(mask: np.ndarray, width: float) -> np.ndarray:
 
 
 def _grown(labels: np.ndarray, valid: np.ndarray, pocket_px: float) -> np.ndarray:
-    """Seams and small pockets go to the nearest parcel. Tracks, being long, stay open."""
+    """Seams and small pockets go to the nearest parcel. Tracks keep their whole width."""
     if not labels.any():
         return labels
     distance, nearest = ndimage.distance_transform_edt(labels == 0, return_indices=True)
-    far = valid & (distance > GROWTH_PX)
-    _, gaps, stats, _ = cv2.connectedComponentsWithStats(far.view(np.uint8), connectivity=8)
-    open_land = far & ((stats[:, cv2.CC_STAT_AREA] >= pocket_px)[gaps] | (distance**2 > pocket_px))
-    return np.where(valid & ~open_land, labels[*nearest], 0)
+    wide = valid & _opened((labels == 0) & valid, SEAM_PX)
+    _, gaps, stats, _ = cv2.connectedComponentsWithStats(wide.view(np.uint8), connectivity=8)
+    open_land = wide & (stats[:, cv2.CC_STAT_AREA] >= pocket_px)[gaps]
+    too_far = distance > np.where(wide, pocket_px**0.5 / 2, SEAM_PX)
+    return np.where(valid & ~open_land & ~too_far, labels[*nearest], 0)

@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from uavcrop.geo.polygons import metric_crs_of
 from uavcrop.samples.read import listed
+from uavcrop.schema import OTHER
 
 SNAP_M = 2.0  # surveyors stand at the field's edge
 
@@ -121,9 +122,11 @@ def join_samples(samples: gpd.GeoDataFrame, parcels: gpd.GeoSeries) -> Observati
     chosen, rows = np.r_[points, polygons[mostly]], np.r_[nearest, met[mostly]]
     links = pd.DataFrame(samples.drop(columns="geometry")).iloc[chosen].assign(row=rows)
     outside = samples.index.difference(links.index)
-    notes = (
-        [f"{len(outside)} samples lie outside any parcel (row {listed(outside)})."]
-        if len(outside)
-        else []
-    )
+    notes = []
+    if len(outside):
+        others = int((samples["crop"][outside] == OTHER).sum())
+        aside = f" {others} of them are `{OTHER}`, which a mask is meant to drop." * bool(others)
+        notes.append(
+            f"{len(outside)} samples lie outside any parcel (row {listed(outside)}).{aside}"
+        )
     return Observations(links.rename_axis("sample").reset_index(), tuple(notes))

@@ -65,7 +65,7 @@ def contest(
     rows: list[list[object]] = []
     first = shared.iloc[:, 0].to_numpy(object)
     for (name, kind), column in shared.items():
-        scores = accuracy(truth, column.to_numpy(object), units, options.seed)
+        scores = accuracy(truth, column.to_numpy(object), units)
         gap = paired_difference(truth, first, column.to_numpy(object), units, options.seed)
         test = [gap.delta, *gap.interval, gap.p_value] if rows else [None] * 4
         rows.append(
