@@ -1,8 +1,10 @@
 """Stock SAM, guided SAM, SAM 2.1 and MRS on public aerial scenes: scores and time."""
 
 import json
+import os
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import geopandas as gpd
@@ -19,7 +21,6 @@ METHODS = {
     "mrs": SegmentOptions(method="mrs"),
 }
 MIN_PIXELS = 256
-STOCK_SCENES = 2  # each takes minutes
 
 
 def run(folder: Path) -> None:
@@ -27,9 +28,13 @@ def run(folder: Path) -> None:
         return
     images = sorted((data / "val" / "img").glob("*.jpg"))
     row("Method", "Scenes", "F1", "at 1 m", "at 2.5 m", "Covered", "s a scene", "× stock", "Peak")
+    # Stock SAM spends much of its time on page faults unless glibc keeps freed memory.
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**31 - 1), MALLOC_TRIM_THRESHOLD_=str(2**33))
+    warnings.filterwarnings("ignore", "Dataset has no geotransform")
     stock_seconds = []
     for method in ("stock", *METHODS):
-        chosen = [images[0], images[-1]][:STOCK_SCENES] if method == "stock" else images
+        # Stock takes minutes a scene, so it gets one of each resolution.
+        chosen = [images[0], images[-1]] if method == "stock" else images
         cost = timed(sys.executable, "-m", "benchmarks.parcels", method, folder, *chosen)
         seconds = dict(zip(chosen, json.loads(cost.output), strict=True))
         stock_seconds = stock_seconds or list(seconds.items())

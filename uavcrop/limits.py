@@ -7,7 +7,7 @@ LIMITS = {
     "points": 10_000_000_000,
     "ground cells": 40_000_000,
     "working pixels": 250_000_000,
-    "parcels": 2_000_000,
+    "parcels": 500_000,
     "classes": 200,
     "hectares": 1_000,
 }

@@ -30,8 +30,11 @@ class Layers:
         image = open_image(image)
         image.require_bands(["nir", "red"], "NDVI (for colour imagery, see vlm-segment)")
         image.require_scale()
-        temperatures = open_thermal(Path(thermal), thermal_unit) if thermal else None
-        heights = open_heights(Path(chm), z_unit) if chm else None
+        temperatures = heights = None
+        if thermal:
+            temperatures = open_thermal(Path(thermal), thermal_unit, image.crs_for(Path(thermal)))
+        if chm:
+            heights = open_heights(Path(chm), z_unit, image.crs_for(Path(chm)))
         for layer in filter(None, (temperatures, heights)):
             layer.raster.require_overlap(image.grid, image)
         return cls(image, temperatures, heights)

@@ -22,7 +22,7 @@ from uavcrop.features.zones import overlap_layers, parcel_zones
 from uavcrop.geo.dates import date_in_name, parse_date
 from uavcrop.geo.geotiff import RASTER_SUFFIXES, geotiff_writer
 from uavcrop.geo.grid import Grid
-from uavcrop.geo.image import ImageSource, PathLike, open_image
+from uavcrop.geo.image import Image, ImageSource, PathLike, open_image
 from uavcrop.geo.measures import Measure, open_measure
 from uavcrop.geo.provenance import record
 from uavcrop.geo.runner import LOCAL, Runner
@@ -78,7 +78,7 @@ def features(
     require_suffix(stack_path, RASTER_SUFFIXES)
     image = open_image(image)
     image.require_scale(plausible=not (options.grey_range or options.like))
-    plan, measures = make_plan(image, options), _open_extras(extras or {}, image.grid, image)
+    plan, measures = make_plan(image, options), _open_extras(extras or {}, image)
     require(
         plan.per_pixel or not stack_path,
         "None of these features exists per pixel, so there is no stack to write.",
@@ -150,17 +150,19 @@ def features(
     )
 
 
-def _open_extras(
-    extras: Mapping[str, PathLike | Measure], grid: Grid, image: object
-) -> dict[str, Measure]:
+def _open_extras(extras: Mapping[str, PathLike | Measure], image: Image) -> dict[str, Measure]:
     measures = {}
     for name, source in extras.items():
         require(
             re.fullmatch(r"\w+", name),
             f"{name!r} cannot name an extra raster. Use letters, digits and _.",
         )
-        measures[name] = source if isinstance(source, Measure) else open_measure(Path(source))
-        measures[name].raster.require_overlap(grid, image)
+        measures[name] = (
+            source
+            if isinstance(source, Measure)
+            else open_measure(Path(source), image.crs_for(Path(source)))
+        )
+        measures[name].raster.require_overlap(image.grid, image)
     return measures
 
 

@@ -16,7 +16,7 @@ from uavcrop.geo.datasets import dataset
 from uavcrop.geo.exports import image_files
 from uavcrop.geo.grid import Grid
 from uavcrop.geo.naming import name_bands, with_coverage
-from uavcrop.geo.raster import Raster
+from uavcrop.geo.raster import Raster, crs_if_missing
 
 PathLike = str | os.PathLike[str]
 REFLECTANCE_RANGE = (-0.05, 1.5)
@@ -40,6 +40,7 @@ class Image:
     grid: Grid
     is_picture: bool
     """8-bit colour: brightness, which cannot be compared with reflectance."""
+    given_crs: str | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -84,6 +85,9 @@ class Image:
             if band.offset:
                 layer += np.float32(band.offset)
         return values
+
+    def crs_for(self, path: Path) -> str | None:
+        return crs_if_missing(path, self.given_crs)
 
     def moved(self, dx: float, dy: float) -> Image:
         """The same pixels, placed elsewhere by a distance in the CRS's units."""
@@ -155,7 +159,7 @@ def open_image(
         }
     named = {name: raster for name, raster in named.items() if name in REFLECTIVE}
     require(named, f"{files[0]} has no visible or infrared band. Check --bands.")
-    return _scaled(named, scale)
+    return replace(_scaled(named, scale), given_crs=crs)
 
 
 def as_paths(source: PathLike | Sequence[PathLike]) -> list[Path]:

@@ -114,8 +114,8 @@ def open_thermal(path: Path, unit: str | None = None, crs: str | None = None) ->
     return stored.converted(*THERMAL_UNITS[unit], unit)
 
 
-def open_mask(path: Path) -> Raster:
-    mask = Raster.open(path)
+def open_mask(path: Path, crs: str | None = None) -> Raster:
+    mask = Raster.open(path, crs)
     require(len(mask.indexes) == 1, f"{path} has several bands. A mask has one, of 1 and 0.")
     values = np.unique(mask.sample())
     require(

@@ -150,6 +150,12 @@ class Raster:
         return np.stack(bands)
 
 
+def crs_if_missing(path: Path, crs: str | None) -> str | None:
+    """`--crs` overrules a command's main input, and fills in for other rasters that state none."""
+    with dataset(path) as source:
+        return None if source.crs else crs
+
+
 def _positions(source: Grid, target: Grid) -> list[np.ndarray]:
     """Where each target pixel's centre lies in the source, counted from its first centre."""
     weights, knots = [], []

@@ -17,6 +17,7 @@ from uavcrop.geo.grid import Grid
 from uavcrop.geo.image import PathLike, as_paths
 from uavcrop.geo.measures import Measure, open_heights
 from uavcrop.geo.provenance import record
+from uavcrop.geo.raster import crs_if_missing
 from uavcrop.geo.runner import LOCAL, Runner
 from uavcrop.geo.staging import optional_path, require_suffix, staged
 from uavcrop.lidar.bridge import bridge
@@ -70,7 +71,9 @@ def chm(
         pdal_program()
         pipeline_filters(options.pipeline)
     cloud = open_cloud(as_paths(clouds), options.crs, options.z_unit)
-    model = open_heights(reused, options.dtm_unit) if reused else None
+    model = None
+    if reused:
+        model = open_heights(reused, options.dtm_unit, crs_if_missing(reused, options.crs))
     if options.res_m:
         least = cloud.first_area_m2 / options.res_m**2
         check_limit("pixels", least, f"At --res {options.res_m}, {cloud}", "Use a larger --res.")

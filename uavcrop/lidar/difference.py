@@ -11,6 +11,7 @@ from uavcrop.geo.grid import Grid
 from uavcrop.geo.image import PathLike
 from uavcrop.geo.measures import Measure, open_heights
 from uavcrop.geo.provenance import record
+from uavcrop.geo.raster import crs_if_missing
 from uavcrop.geo.runner import LOCAL, Runner
 from uavcrop.geo.staging import require_suffix, staged
 from uavcrop.lidar.offset import vertical_offset
@@ -35,7 +36,9 @@ def chm_from_dsm(
     output, inputs = Path(output), [Path(dsm), Path(dtm)]
     require_suffix(output, RASTER_SUFFIXES)
     surface = open_heights(inputs[0], options.z_unit, options.crs)
-    terrain = open_heights(inputs[1], options.dtm_unit or options.z_unit, options.crs)
+    terrain = open_heights(
+        inputs[1], options.dtm_unit or options.z_unit, crs_if_missing(inputs[1], options.crs)
+    )
     grid = surface.raster.grid.in_metres(options.res_m) if options.res_m else surface.raster.grid
     grid.check_size(str(dsm))
     terrain.raster.require_overlap(grid, dsm)

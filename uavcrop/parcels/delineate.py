@@ -8,7 +8,6 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import shapely
 
 from uavcrop.geo.grid import Grid
 from uavcrop.geo.image import Image
@@ -17,6 +16,7 @@ from uavcrop.geo.picture import Picture
 from uavcrop.geo.polygons import outline, true_areas
 from uavcrop.geo.raster import Raster
 from uavcrop.geo.runner import Runner
+from uavcrop.parcels.absorb import absorb
 from uavcrop.parcels.mrs import mrs_labels
 from uavcrop.parcels.options import TILE_PX, SegmentOptions
 from uavcrop.parcels.stitch import Stitcher, Tile, overlapping_tiles
@@ -87,7 +87,12 @@ def delineate(job: Job, runner: Runner) -> tuple[gpd.GeoDataFrame, float]:
             stitcher.add(tile, *result[:2])
             farmland_px += result[2]
     labels, quality = stitcher.finish()
-    patches = _without_slivers(outline(labels, job.grid), job.min_area_m2)
+    patches = absorb(
+        outline(labels, job.grid),
+        job.min_area_m2,
+        job.grid.pixel_m,
+        blemishes=job.options.min_area_m2 is None,
+    )
     parcels = gpd.GeoDataFrame(
         {
             "parcel_id": np.arange(1, len(patches) + 1),
@@ -150,18 +155,3 @@ def _uniformity(pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:
     size = np.maximum(np.bincount(flat), 1)
     variance = np.bincount(flat, grey**2) / size - (np.bincount(flat, grey) / size) ** 2
     return np.asarray(1 - np.sqrt(variance.clip(0)) / 127.5)
-
-
-def _without_slivers(patches: gpd.GeoDataFrame, min_area_m2: float) -> gpd.GeoDataFrame:
-    """A piece under the minimum area joins the parcel with which it shares the longest edge."""
-    shapes = patches.geometry.to_numpy().copy()
-    small = shapely.area(shapes) < max(min_area_m2, 1e-9)
-    keepers = np.flatnonzero(~small)
-    slivers, hosts = shapely.STRtree(shapes[keepers]).query(shapes[small], predicate="intersects")
-    slivers, hosts = np.flatnonzero(small)[slivers], keepers[hosts]
-    lengths = shapely.length(shapely.intersection(shapes[slivers], shapes[hosts]))
-    longest_last = np.argsort(lengths, kind="stable")
-    longest_last = longest_last[lengths[longest_last] > 0]
-    for sliver, host in dict(zip(slivers[longest_last], hosts[longest_last], strict=True)).items():
-        shapes[host] = shapely.union(shapes[host], shapes[sliver])
-    return patches.set_geometry(shapes, crs=patches.crs)[~small]

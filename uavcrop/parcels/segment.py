@@ -79,7 +79,7 @@ def segment(
 
 
 def checked_mask(image: Image, path: Path | None) -> Raster | None:
-    mask = open_mask(path) if path else None
+    mask = open_mask(path, image.crs_for(path)) if path else None
     if mask:
         mask.require_overlap(image.grid, image)
     return mask

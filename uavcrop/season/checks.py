@@ -120,11 +120,14 @@ def check_season(season: Season, folder: Path, device: str) -> Checked:
 def _checked_layers(season: Season, flight: Flight, image: Image) -> list[Path]:
     chm_options(season, flight)
     layers = [
-        open_heights(path, flight.z_unit, flight.crs_name)
+        open_heights(path, flight.z_unit, image.crs_for(path))
         for path in (flight.dsm, flight.dtm, flight.chm)
         if path
     ]
-    layers += [open_thermal(flight.thermal, flight.thermal_unit)] if flight.thermal else []
+    if flight.thermal:
+        layers.append(
+            open_thermal(flight.thermal, flight.thermal_unit, image.crs_for(flight.thermal))
+        )
     for layer in layers:
         layer.raster.require_overlap(image.grid, image)
     require(

@@ -213,9 +213,13 @@ def _features(
 ) -> Path:
     extras: dict[str, Measure] = {}
     if chm:
-        extras["height"] = open_heights(chm, flight.z_unit if flight.chm else None)
+        extras["height"] = open_heights(
+            chm, flight.z_unit if flight.chm else None, image.crs_for(chm)
+        )
     if flight.thermal:
-        extras["temperature"] = open_thermal(flight.thermal, flight.thermal_unit)
+        extras["temperature"] = open_thermal(
+            flight.thermal, flight.thermal_unit, image.crs_for(flight.thermal)
+        )
     output = journal.folder / str(flight.date) / "features.parquet"
     work = partial(
         features,

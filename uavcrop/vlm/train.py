@@ -74,7 +74,7 @@ def vlm_train(
     images = dict.fromkeys(
         path for scene in training + validation for path in scene.picture.image.paths
     )
-    job = record("vlm-train", images, config=config, recipe=recipe, afresh=afresh)
+    job = record("vlm-train", images, config=config, recipe=recipe, afresh=afresh, start=origin)
     with (
         staged([target], [origin and origin / FILE_NAME], overwrite=overwrite)
         if is_main

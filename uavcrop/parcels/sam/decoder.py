@@ -46,11 +46,17 @@ def _by_head(attention: Attention, values: Tensor) -> Tensor:
     return torch.unflatten(values, -1, (attention.num_heads, -1))
 
 
+def _products(few: Tensor, many: Tensor) -> Tensor:
+    """few @ many.mT. A batched product would first copy `many` to transpose it."""
+    pairs = zip(few, many.expand(len(few), -1, -1), strict=True)
+    return torch.stack([functional.linear(left, right) for left, right in pairs])
+
+
 def _read_image(attention: Attention, queries: Tensor, keys: Tensor, image: Tensor) -> Tensor:
     query = _by_head(attention, attention.q_proj(queries))
     key_weight = _by_head(attention, attention.k_proj.weight.T)
     folded = torch.einsum("bthd,chd->bthc", query * query.shape[-1] ** -0.5, key_weight)
-    weights = (folded.flatten(1, 2) @ keys.mT).softmax(dim=-1)
+    weights = _products(folded.flatten(1, 2), keys).softmax(dim=-1)
     gathered = (weights @ image).view(folded.shape)
     values = torch.einsum(
         "bthc,chd->bthd", gathered, _by_head(attention, attention.v_proj.weight.T)
@@ -64,7 +70,7 @@ def _write_image(attention: Attention, queries: Tensor, keys: Tensor, tokens: Te
     key = key * key.shape[-1] ** -0.5
     folded = torch.einsum("bthd,chd->bthc", key, _by_head(attention, attention.q_proj.weight.T))
     bias = (key * _by_head(attention, attention.q_proj.bias)).sum(dim=-1, keepdim=True)
-    scores = (folded.flatten(1, 2) @ queries.mT).unflatten(1, key.shape[1:3]).add_(bias)
+    scores = _products(folded.flatten(1, 2), queries).view(*key.shape[:3], -1).add_(bias)
     value = _by_head(attention, attention.v_proj(tokens))
     values = torch.einsum("bthd,chd->bthc", value, _by_head(attention, attention.out_proj.weight))
     values = values + attention.out_proj.bias / attention.num_heads  # each head's weights sum to 1
@@ -84,5 +90,5 @@ def _draw_masks(decoder: MaskDecoder, image: Tensor, filters: Tensor) -> Tensor:
             )
         image = functional.gelu(image)
     side = round((image.shape[1] / 16) ** 0.5)
-    masks = (filters @ image.mT).view(-1, 3, side, side, 2, 2, 2, 2)
+    masks = _products(filters, image).view(-1, 3, side, side, 2, 2, 2, 2)
     return masks.permute(0, 1, 2, 4, 6, 3, 5, 7).reshape(-1, 3, 4 * side, 4 * side)

@@ -20,7 +20,7 @@ MIN_FREE_SHARE = 0.68
 GRID_PROMPTS = 320
 GAP_PROMPTS = 48
 MIN_GAP_RADIUS = 2.0
-BATCH = {"cpu": 4, "cuda": 64}
+BATCH = {"cpu": 2, "cuda": 64}
 
 
 class Prompter:
