@@ -73,6 +73,7 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back(tmp_path):
         "2022-04-30",
         "2022/4/30",
         "20220430",
+        "44681",
         "30.04.2022",
         "4/30/22",
         "30 April 2022",

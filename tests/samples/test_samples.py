@@ -30,6 +30,7 @@ def minutes(degrees, side):
     "sheet",
     [
         CLEAN,
+        CLEAN.assign(crop=["ｍａｉｚｅ.", *CROPS[1:]]),
         CLEAN.set_axis(["经度", "纬度", "作物"], axis=1),
         CLEAN.set_axis(["Lon (°)", "LAT (°)", "Crop Type"], axis=1),
         CLEAN.assign(

@@ -40,7 +40,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(tiny, dataset, tmp_path):
 
     def stop_after_three(step, done, total):
         steps.extend([done] * (step == "Training"))
-        if steps == [1, 2, 3]:
+        if step == "Training" and steps == [1, 2, 3]:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

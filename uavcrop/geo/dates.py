@@ -9,6 +9,7 @@ from dateutil import parser
 from uavcrop.errors import InputError
 
 YEAR_FIRST = re.compile(r"(\d{4})\D{1,3}(\d{1,2})\D{1,3}(\d{1,2})(?!\d)|(\d{4})(\d\d)(\d\d)$")
+SPREADSHEET_EPOCH = datetime.date(1899, 12, 30)
 IN_FILE_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(0[1-9]|1[0-2])\2([0-2]\d|3[01])(?!\d)")
 
 
@@ -46,6 +47,8 @@ def _readings(value: object, subject: str) -> tuple[datetime.date | None, dateti
         day_first, month_first = _date(year, match[3], match[1]), _date(year, match[1], match[3])
         if match[2] == "." and day_first:  # nobody puts the month first with dots
             month_first = None
+    elif re.fullmatch(r"[3-6]\d{4}", text):  # a spreadsheet's count of days, from 1982 to 2091
+        day_first = month_first = SPREADSHEET_EPOCH + datetime.timedelta(int(text))
     else:
         day_first = month_first = _spelt_out(text)
     if not (day_first or month_first):

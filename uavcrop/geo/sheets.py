@@ -175,6 +175,7 @@ def _with_numbers(text: pd.DataFrame, path: Path, separator: str) -> pd.DataFram
     for name in text:
         values = (
             text[name]
+            .str.normalize("NFKC")
             .str.lower()
             .str.replace("−", "-")
             .str.replace(rf"(?<=\d){GROUPING}(?=\d{{3}})", "", regex=True)

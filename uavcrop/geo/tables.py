@@ -8,7 +8,6 @@ from typing import Any
 
 import geopandas as gpd
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
 import shapely
@@ -193,16 +192,21 @@ def _write_layer(table: pd.DataFrame, path: Path, record: Mapping[str, Any]) -> 
                 "ignore", "Value .* not successfully written"
             )  # surplus decimals only
             pyogrio.write_dataframe(table, path, driver=DRIVERS[suffix], **options)
-        written = pyogrio.read_dataframe(path.with_suffix(suffix))
-    except (DataSourceError, DataLayerError, pa.ArrowException) as error:
+        whole = _is_whole(path.with_suffix(suffix) if suffix == ".shp" else path, table)
+    except (DataSourceError, DataLayerError) as error:
         raise OSError(str(error)) from error
-    # GDAL does not report every write that fails on a full disk.
-    if (
-        written.shape[0] != len(table)
-        or written.shape[1] < table.shape[1]
-        or (suffix == ".shp" and written.geometry.isna().any())
-    ):
+    if not whole:
         raise OSError(f"{path.name} was not written to its end")
+
+
+def _is_whole(path: Path, table: pd.DataFrame) -> bool:
+    """GDAL does not report every write that fails on a full disk, so the file is read back."""
+    written, info = pyogrio.read_dataframe(path), pyogrio.read_info(path)
+    whole = len(written) == len(table) and written.shape[1] >= table.shape[1]
+    if info["driver"] == "GPKG":
+        indexed = info["capabilities"]["fast_spatial_filter"] or not info["geometry_type"]
+        return bool(whole and indexed and info["layer_metadata"])
+    return whole and not written.geometry.iloc[-1:].isna().any()
 
 
 def _with_text_geometry(table: pd.DataFrame) -> pd.DataFrame:

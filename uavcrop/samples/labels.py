@@ -9,6 +9,7 @@ from uavcrop.limits import check_limit
 from uavcrop.schema import OTHER, UNKNOWN
 
 OTHER_SPELLINGS = (OTHER, "others", "autre", "autres", "其他", "其它")
+INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
 
 
 def tidy_labels(values: pd.Series, subject: object) -> pd.Series:
@@ -22,14 +23,17 @@ def tidy_labels(values: pd.Series, subject: object) -> pd.Series:
     for text, _ in sorted(
         Counter(texts).items(), key=lambda item: (-item[1], item[0].isupper(), item[0])
     ):
-        spelling.setdefault(text.casefold(), text)
-    labels = pd.Series(
-        [spelling[text.casefold()] for text in texts], index=values.index, dtype=object
-    )
+        spelling.setdefault(_key(text), text)
+    labels = pd.Series([spelling[_key(text)] for text in texts], index=values.index, dtype=object)
     check_limit(
         "classes", labels.nunique(), str(subject), "Check that --label names the crop column."
     )
     return labels
+
+
+def _key(text: str) -> str:
+    """Case, full-width letters and a trailing stop do not make another crop."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".,;。")
 
 
 def as_text(values: pd.Series) -> list[str]:
@@ -41,5 +45,5 @@ def as_text(values: pd.Series) -> list[str]:
         for value in values
     )
     return [
-        " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split()) for text in texts
+        " ".join(unicodedata.normalize("NFC", text).translate(INVISIBLE).split()) for text in texts
     ]

@@ -31,6 +31,8 @@ SEASON_FORMAT = 1
 
 def _located(path: Path, info: ValidationInfo) -> Path:
     text = str(path)
+    if text == ".":
+        raise ValueError("the path is empty")
     if re.search(r"[\x00-\x1f]", text):
         raise ValueError(
             f"{text!r} has a backslash that TOML took as an escape. Use / or single quotes"

@@ -12,12 +12,12 @@ from uavcrop.parcels.sam.predictors import Predictor
 from uavcrop.parcels.tidy import is_narrow
 
 ALWAYS_ASKED = 8  # points a side: one mask over many fields must not silence the rest
-SETTLED_RANK = 1.07
+SETTLED_RANK = 1.1
 GOOD_RANK = 1.0
-MIN_RANK = 0.65
+MIN_RANK = 0.45
 GROUP_MEMBERS = 6
-MIN_FREE_SHARE = 0.68
-GRID_PROMPTS = 320
+MIN_FREE_SHARE = 0.57
+GRID_PROMPTS = 440
 GAP_PROMPTS = 48
 MIN_GAP_RADIUS = 2.0
 BATCH = {"cpu": 2, "cuda": 64}
