@@ -10,7 +10,7 @@ from uavcrop.compiled import kernel
 NO_LEVEL = -1
 MAX_LEVELS = 256
 MAX_WINDOW = 63  # the sums below stay within int32
-FEW_PAIRS = 15  # up to here, comparing every two pairs beats counting them in a table
+USUAL_WINDOW = (3, 3)  # few enough pairs to compare them all, which beats counting them
 HOMOGENEITY_UNIT = 2**19  # whole numbers add up alike in any order, so tiles cannot differ
 LOG_UNIT = 2**32
 TERMS = 8
@@ -60,7 +60,7 @@ def glcm_core(
     measures = np.empty((8, grey.shape[0] - 2 * halo, grey.shape[1] - 2 * halo), np.float32)
     pairs = np.empty(measures.shape[1:], np.float32)
     _fill(grey, halo, window, shift, squared, measures, pairs)
-    if window[0] * window[1] <= FEW_PAIRS:  # numpy's logarithm is vectorised; numba's is not
+    if window == USUAL_WINDOW:  # numpy's logarithm is vectorised; numba's is not
         np.divide(np.log(measures[ENTROPY], out=measures[ENTROPY]), pairs, out=measures[ENTROPY])
     return measures
 
@@ -83,7 +83,7 @@ def _fill(
         np.empty((rows, span), np.int32),
     )  # rings
     columns, sums = np.zeros((TERMS, span), np.int32), np.empty((TERMS, width), np.int32)
-    table = np.zeros(MAX_LEVELS**2 if rows * cols > FEW_PAIRS else 0, np.int16)
+    table = np.zeros(MAX_LEVELS**2 if window != USUAL_WINDOW else 0, np.int16)
     counts = np.arange(rows * cols + 2)
     growth = np.diff(np.rint(counts * np.log(np.maximum(counts, 1)) * LOG_UNIT)).astype(np.int64)
     for row in range(height + rows - 1):
@@ -185,22 +185,22 @@ def _order_by_comparing(
 ) -> None:
     """With c the number of pairs equal to each of the n, ASM is Σc / n² and entropy ln Π(n/c) /
     n."""
-    rows, width = len(codes), len(pairs)
-    cols = codes.shape[1] - width + 1
+    width = len(pairs)
+    top, middle, bottom = codes[line % 3], codes[(line + 1) % 3], codes[(line + 2) % 3]
     equal = np.empty(width, np.int32)
     product[:], asm[:] = 1, 0
-    for pair in range(rows * cols):
-        own = codes[(line + pair // cols) % rows, pair % cols :]
-        equal[:] = 0
-        for row in range(rows):
-            for col in range(cols):
-                other = codes[row, col:]
-                for x in range(width):
-                    equal[x] += own[x] == other[x]
+    for pair in range(9):
+        own = codes[(line + pair // 3) % 3, pair % 3 :]
         for x in range(width):
-            count, counts = np.float32(equal[x]), own[x] >= 0
-            asm[x] += count if counts else np.float32(0)
-            product[x] *= pairs[x] / count if counts else np.float32(1)
+            code = own[x]
+            above = (code == top[x]) + (code == top[x + 1]) + (code == top[x + 2])
+            beside = (code == middle[x]) + (code == middle[x + 1]) + (code == middle[x + 2])
+            below = (code == bottom[x]) + (code == bottom[x + 1]) + (code == bottom[x + 2])
+            equal[x] = (above + beside + below) * (code >= 0)
+        for x in range(width):
+            count = np.float32(equal[x])
+            asm[x] += count
+            product[x] *= pairs[x] / count if count else np.float32(1)
     for x in range(width):
         asm[x] /= pairs[x] * pairs[x]
 
