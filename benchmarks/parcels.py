@@ -13,6 +13,7 @@ import rasterio
 from rasterio.features import rasterize
 
 from benchmarks.measure import public_data, row, timed
+from uavcrop.accuracy.objects import score_parcels
 from uavcrop.api import SegmentOptions, open_image, segment
 
 METHODS = {
@@ -57,6 +58,18 @@ def run(folder: Path) -> None:
             f"{speed:.1f}",
             f"{cost.gigabytes:.1f} GB",
         )
+    kept = [_kept_when_tiles_shift(image, folder) for image in (images[0], images[-1])]
+    print(
+        "\nArea still matched with the tiles shifted:", ", ".join(f"{share:.2f}" for share in kept)
+    )
+
+
+def _kept_when_tiles_shift(image: Path, folder: Path) -> float:
+    """The scene is one tile. Shifted, it is four, with seams through its fields."""
+    options = SegmentOptions(tile_offset_px=400)
+    shifted = gpd.read_file(segment(image, folder / "shifted.gpkg", options, overwrite=True).path)
+    whole = gpd.read_file(folder / "guided" / f"{image.stem}.gpkg")
+    return score_parcels(shifted.geometry, whole.geometry).detection_rate
 
 
 def _tally(image: Path, folder: Path) -> tuple[int, int, int, int]:

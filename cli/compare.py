@@ -45,7 +45,7 @@ def command(
         ModelOptions(**options.take(values, *ModelOptions.__dataclass_fields__)),
         options.take_sample_options(values),
     )
-    reading = {name: values.pop(name) for name in ("bands", "sensor", "scale", "crs")}
+    reading = {name: values.pop(name) for name in options.READING}
     backdrop = options.take_image(reading, image) if image else None
     with progress_bar() as progress:
         result = compare(

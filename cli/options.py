@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path)
+READING = ("bands", "sensor", "scale", "crs")
 LENGTH_UNIT = click.Choice(["m", "ft", "us-ft"], case_sensitive=False)
 
 
@@ -130,9 +131,7 @@ def take_image(
 ) -> Image:
     from uavcrop.geo.image import open_image
 
-    image = open_image(
-        paths, georeferenced=georeferenced, **take(values, "bands", "sensor", "scale", "crs")
-    )
+    image = open_image(paths, georeferenced=georeferenced, **take(values, *READING))
     log.info("%s: %s", image, image.mapping)
     return image
 

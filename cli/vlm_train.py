@@ -65,7 +65,7 @@ def command(dataset: Path, preset: str | None, as_json: bool, **values: Any) -> 
     changes = options.take(values, "language_model", "dense_model", "tile_px")
     changes |= {part: False for part in ("ugaa", "fecf", "language") if values.pop(f"no_{part}")}
     recipe = replace(recipe, **options.take(values, *values.keys() & Recipe.__dataclass_fields__))
-    reading = {name: values.pop(name) for name in ("bands", "sensor", "scale", "crs")}
+    reading = {name: values.pop(name) for name in options.READING}
     source = options.take_image(reading, [dataset]) if values["polygons"] else dataset
     with progress_bar() as progress:
         fresh = replace(config, **changes) if preset or changes else None

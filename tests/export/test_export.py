@@ -46,6 +46,8 @@ def test_a_shapefile_keeps_every_value(cli, source, tmp_path):
     table = gpd.read_file(tmp_path / "a.shp").rename(columns=key)
     assert "".join(table.filter(like="remarks").iloc[0]) == LONG
     assert (table["measurement_a"][0], int(table["measurement_b"][2])) == (1.25, 2**62 + 1)
+    cli("export", tmp_path / "a.shp", "-o", tmp_path / "back.gpkg")
+    assert gpd.read_file(tmp_path / "back.gpkg")["remarks"][0] == LONG
     assert (tmp_path / "a.cpg").read_text() == "UTF-8"
     categories = ElementTree.parse(tmp_path / "a.qml").iter("category")
     assert {category.get("value") for category in categories} == set(CROPS)

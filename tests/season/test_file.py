@@ -3,7 +3,7 @@ import datetime
 import pytest
 
 from uavcrop.errors import InputError
-from uavcrop.season.file import read_season
+from uavcrop.season.read import read_season
 
 CLEAN = """samples = "样本 a.csv"
 scale = 10000

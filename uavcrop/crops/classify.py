@@ -11,15 +11,17 @@ import pandas as pd
 from uavcrop.accuracy.areas import ASSUMPTION, area_table
 from uavcrop.accuracy.confusion import Accuracy
 from uavcrop.crops import model_file
-from uavcrop.crops.dataset import Dataset, load_dataset, observe, require_two_crops, training_labels
+from uavcrop.crops.dataset import Dataset, load_dataset
 from uavcrop.crops.model import CropModel, ModelOptions, fit_model
 from uavcrop.crops.selection import read_selection
+from uavcrop.crops.training import observe, require_two_crops, training_labels
 from uavcrop.crops.validation import validate
 from uavcrop.errors import require
 from uavcrop.geo.image import PathLike, as_paths
+from uavcrop.geo.parcels import set_aside
 from uavcrop.geo.provenance import record
 from uavcrop.geo.staging import optional_path, require_suffix, staged
-from uavcrop.geo.tables import VECTOR_SUFFIXES, set_aside, write_table
+from uavcrop.geo.tables import VECTOR_SUFFIXES, write_table
 from uavcrop.progress import Progress, silent
 from uavcrop.samples.join import Labels
 from uavcrop.samples.read import SampleOptions, listed

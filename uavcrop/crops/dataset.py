@@ -16,14 +16,11 @@ from uavcrop.geo.dates import date_in_name, parse_date
 from uavcrop.geo.polygons import true_areas
 from uavcrop.geo.sheets import find_column, require_column
 from uavcrop.geo.tables import RECORD_KEY, read_table
-from uavcrop.samples.join import Labels, Observations, join_samples
 from uavcrop.samples.labels import as_text
 from uavcrop.samples.read import (
     PERIOD_COLUMNS,
     SampleOptions,
-    describe_rows,
     label_column,
-    read_samples,
 )
 from uavcrop.schema import (
     TABLE_FORMAT,
@@ -142,71 +139,6 @@ def load_dataset(
     if isinstance(parcels, gpd.GeoDataFrame) and parcels.crs and "area_m2" not in parcels:
         parcels["area_m2"] = true_areas(parcels.geometry)
     return Dataset(parcels, flights)
-
-
-def observe(dataset: Dataset, samples: Path | None, options: SampleOptions) -> Observations:
-    """What is known of the parcels: from a sample file, or else from a column of the table."""
-    parcels, first = dataset.parcels, dataset.paths[0]
-    if samples is None:
-        links = describe_rows(parcels, first, options).assign(row=range(len(parcels)))
-        observations = Observations(
-            links[links["crop"].notna()].rename_axis("sample").reset_index()
-        )
-        require(len(observations.links), f"{first} has no row with a crop name. Check --label.")
-    else:
-        require(
-            isinstance(parcels, gpd.GeoDataFrame) and parcels.crs,
-            f"{first} has no geometry to place {samples} in. Leave out --samples and name its "
-            "crop column with --label.",
-        )
-        observations = join_samples(
-            read_samples(samples, parcels.geometry, options), parcels.geometry
-        )
-        require(
-            len(observations.links),
-            f"No sample of {samples} lies inside any parcel of {first}. Check "
-            "their positions and CRS.",
-        )
-    links = observations.links
-    if options.group and links["group"].isna().all():
-        column = require_column(
-            parcels,
-            options.group,
-            f"{samples} has none, and {first}" if samples else first,
-            "--group",
-        )
-        links["group"] = [
-            text.casefold() or None for text in as_text(parcels[column].iloc[links["row"]])
-        ]
-    return observations
-
-
-def training_labels(dataset: Dataset, observations: Observations, table: pd.DataFrame) -> Labels:
-    """The samples valid on the dataset's dates, less those on parcels with no data."""
-    require(
-        len(dataset.dates) == len(dataset.flights) or not observations.has_periods,
-        f"The samples have `from` and `to` dates, but {dataset.paths[0]} has no date. Give "
-        "`features` its --date.",
-    )
-    labels = observations.labels(dataset.dates)
-    gaps = table.iloc[labels.rows].isna().to_numpy()
-    empty, notes = gaps.all(axis=1), list(labels.notes)
-    if empty.any():
-        notes.append(f"{empty.sum()} sampled parcels have no image data and were left out.")
-    if gaps[~empty].any():
-        notes.append(
-            f"{gaps[~empty].sum()} missing values in {gaps[~empty].any(axis=1).sum()} sampled "
-            "parcels were filled with medians."
-        )
-    return replace(labels.where(~empty), notes=tuple(notes))
-
-
-def require_two_crops(labels: Labels) -> None:
-    require(
-        len(set(labels.crops)) > 1,
-        f"The usable samples hold only {', '.join(set(labels.crops)) or 'conflicts'}. At least two "
-        f"classes are needed. {' '.join(labels.notes)}",
-    )
 
 
 def _is_ours(table: pd.DataFrame) -> bool:

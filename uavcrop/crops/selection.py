@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from uavcrop.crops.dataset import load_dataset, observe, require_two_crops, training_labels
+from uavcrop.crops.dataset import load_dataset
 from uavcrop.crops.forest import IMPORTANCE_TREES
 from uavcrop.crops.model import PAPER_TOP, feature_importance
+from uavcrop.crops.training import observe, require_two_crops, training_labels
 from uavcrop.errors import InputError, require
 from uavcrop.geo.image import PathLike, as_paths
 from uavcrop.geo.provenance import plain, record

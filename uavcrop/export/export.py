@@ -12,18 +12,12 @@ from uavcrop.errors import require
 from uavcrop.export.style import crop_colours, qgis_style
 from uavcrop.geo.crs import parse_crs
 from uavcrop.geo.image import PathLike
+from uavcrop.geo.parcels import read_parcels, set_aside
 from uavcrop.geo.polygons import metric_crs_of
 from uavcrop.geo.provenance import record
 from uavcrop.geo.sheets import write_csv
 from uavcrop.geo.staging import require_suffix, staged
-from uavcrop.geo.tables import (
-    PARQUET_SUFFIXES,
-    RECORD_KEY,
-    VECTOR_SUFFIXES,
-    read_parcels,
-    set_aside,
-    write_table,
-)
+from uavcrop.geo.tables import PARQUET_SUFFIXES, RECORD_KEY, VECTOR_SUFFIXES, write_table
 
 log = logging.getLogger(__name__)
 

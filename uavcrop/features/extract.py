@@ -24,10 +24,11 @@ from uavcrop.geo.geotiff import RASTER_SUFFIXES, geotiff_writer
 from uavcrop.geo.grid import Grid
 from uavcrop.geo.image import Image, ImageSource, PathLike, open_image
 from uavcrop.geo.measures import Measure, open_measure
+from uavcrop.geo.parcels import read_parcels, set_aside
 from uavcrop.geo.provenance import record
 from uavcrop.geo.runner import LOCAL, Runner
 from uavcrop.geo.staging import optional_path, require_suffix, staged
-from uavcrop.geo.tables import TABLE_SUFFIXES, read_parcels, set_aside, write_table
+from uavcrop.geo.tables import TABLE_SUFFIXES, write_table
 from uavcrop.schema import TABLE_FORMAT, is_feature
 
 log = logging.getLogger(__name__)

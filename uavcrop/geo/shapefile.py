@@ -59,6 +59,15 @@ def fit_shapefile(table: gpd.GeoDataFrame) -> tuple[gpd.GeoDataFrame, dict[str, 
     }
 
 
+def restore_fields(table: pd.DataFrame, key: dict[str, str]) -> pd.DataFrame:
+    """Undo `fit_shapefile`, given its key."""
+    table = table.rename(columns=key)
+    for name in list(table):
+        if part := re.fullmatch(r"(.*) \(part \d+\)", name, re.DOTALL):
+            table[part[1]] += table.pop(name).fillna("")
+    return table
+
+
 def split_text(text: str) -> list[str]:
     """Pieces that fit a field. None starts or ends at a space, since readers trim those."""
     pieces = []

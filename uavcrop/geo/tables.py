@@ -14,9 +14,8 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from uavcrop.errors import InputError, require
-from uavcrop.geo.crs import WGS84, horizontal, parse_crs
-from uavcrop.geo.polygons import only_polygons, true_areas
-from uavcrop.geo.shapefile import fit_shapefile
+from uavcrop.geo.crs import WGS84, parse_crs
+from uavcrop.geo.shapefile import fit_shapefile, restore_fields
 from uavcrop.geo.sheets import SHEET_SUFFIXES, read_sheet, write_csv
 from uavcrop.limits import check_limit
 
@@ -43,7 +42,10 @@ def read_table(path: Path, encoding: str | None = None) -> pd.DataFrame:
             table, text = _read_layer(path, encoding)
         if not text and sidecar(path).is_file():
             text = sidecar(path).read_text("utf-8")
-        table.attrs = {RECORD_KEY: json.loads(text) if text else {}}
+        record = json.loads(text) if text else {}
+        if suffix == ".shp":
+            table = restore_fields(table, record.get("fields", {}))
+        table.attrs = {RECORD_KEY: record}
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} holds text in another encoding. Name it with --encoding."
@@ -59,52 +61,6 @@ def read_table(path: Path, encoding: str | None = None) -> pd.DataFrame:
             f"{path} cannot be read as a table: {error}. If it was cut short, copy it again."
         ) from error
     check_limit("parcels", len(table), str(path), "Split the area.")
-    return table
-
-
-def read_parcels(path: Path, encoding: str | None = None) -> gpd.GeoDataFrame:
-    """Valid polygons, each with a unique `parcel_id` and its true `area_m2`, and their
-    attributes."""
-    table = read_table(path, encoding)
-    require(isinstance(table, gpd.GeoDataFrame) and len(table), f"{path} holds no polygons.")
-    require(table.crs, f"{path} does not say which CRS it is in. Keep its .prj file beside it.")
-    usable = table.geom_type.isin(["Polygon", "MultiPolygon"]) & ~table.is_empty
-    require(
-        usable.all(),
-        f"{path}: {(~usable).sum()} of {len(table)} features are empty or not "
-        "polygons. Remove them, "
-        "or copy the file again if it was cut short.",
-    )
-    parcels = table.reset_index(drop=True)
-    if parcels.geometry.name != "geometry":
-        parcels = parcels.rename_geometry("geometry")
-    shapes = only_polygons(shapely.force_2d(parcels.geometry.to_numpy()))
-    parcels = parcels.set_geometry(gpd.GeoSeries(shapes, crs=horizontal(parcels.crs)))
-    if "parcel_id" in parcels and not (
-        parcels["parcel_id"].is_unique and parcels["parcel_id"].notna().all()
-    ):
-        parcels = set_aside(parcels, ["parcel_id"])
-    if "parcel_id" not in parcels:
-        parcels = set_aside(parcels, ["parcel_id"])
-        parcels.insert(0, "parcel_id", range(1, len(parcels) + 1))
-    areas = true_areas(parcels.geometry)
-    stated = pd.to_numeric(parcels.get("area_m2", pd.Series(areas)), errors="coerce")
-    if "area_m2" not in parcels or not ((stated - areas).abs() <= 0.01 * areas).all():
-        parcels = set_aside(parcels, ["area_m2"])
-    parcels["area_m2"] = areas
-    parcels.attrs = table.attrs
-    return parcels
-
-
-def set_aside(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Free these names, in any letter case, by renaming the columns that hold them to
-    `<name>_in`."""
-    reserved = {name.lower() for name in names}
-    for column in [column for column in table if str(column).lower() in reserved]:
-        new = f"{column}_in"
-        while new.lower() in (str(name).lower() for name in table):
-            new += "_"
-        table = table.rename(columns={column: new})
     return table
 
 

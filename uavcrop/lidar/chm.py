@@ -3,16 +3,14 @@
 import logging
 import math
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from uavcrop.errors import require
 from uavcrop.geo.cloud import CLOUD_SUFFIXES, Cloud, open_cloud
-from uavcrop.geo.geotiff import RASTER_SUFFIXES, geotiff_writer
+from uavcrop.geo.geotiff import RASTER_SUFFIXES
 from uavcrop.geo.grid import Grid
 from uavcrop.geo.image import PathLike, as_paths
 from uavcrop.geo.measures import Measure, open_heights
@@ -21,22 +19,21 @@ from uavcrop.geo.raster import crs_if_missing
 from uavcrop.geo.runner import LOCAL, Runner
 from uavcrop.geo.staging import optional_path, require_suffix, staged
 from uavcrop.lidar.bridge import bridge
-from uavcrop.lidar.canopy import CanopyTask, canopy_tile, gap_reach
 from uavcrop.lidar.classes import PointTest, one_of, write_classes
 from uavcrop.lidar.floors import on_ground
 from uavcrop.lidar.ground import model_terrain
 from uavcrop.lidar.offset import vertical_offset
 from uavcrop.lidar.options import ChmOptions, ChmResult
 from uavcrop.lidar.pdal import classify_with_pdal, pdal_program, pipeline_filters
-from uavcrop.lidar.spill import GROUND, frame_of, spill_cloud
-from uavcrop.lidar.survey import Survey, survey_points, tile_side
-from uavcrop.lidar.terrain import Terrain, resample
+from uavcrop.lidar.rasters import write_rasters
+from uavcrop.lidar.spill import GROUND, spill_cloud
+from uavcrop.lidar.survey import Survey, survey_points
+from uavcrop.lidar.terrain import Terrain
 from uavcrop.limits import check_limit
 
 log = logging.getLogger(__name__)
 
 POINTS_PER_CELL = 2.65  # 7 cm at the paper's 540 points per m²
-TIN_TILE = 384  # triangulation takes far more memory per point than binning
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ def chm(
             "chm", inputs, options=replace(options, res_m=grid.transform.a), offset_m=offset
         )
         paths = {name: staging[path] for name, path in rasters.items()}
-        _write_rasters(paths, cloud, survey, terrain, grid, options.surface == "tin", made, runner)
+        write_rasters(paths, cloud, survey, terrain, grid, options.surface == "tin", made, runner)
         if classes:
             write_classes(
                 cloud, survey, _near(terrain) if model else ground.is_ground, staging[classes]
@@ -175,53 +172,3 @@ def _reuse(
         np.isfinite(heights), heights + np.float32(offset), np.where(own.seen, own.height, np.nan)
     )
     return own.with_height(bridge(levels)), offset
-
-
-def _write_rasters(
-    paths: dict[str, Path],
-    cloud: Cloud,
-    survey: Survey,
-    terrain: Terrain,
-    grid: Grid,
-    tin: bool,
-    made: dict[str, Any],
-    runner: Runner,
-) -> None:
-    reach = gap_reach(survey.spacing_m, grid.transform.a)
-    reach, halo = (reach + 2, 2 * reach + 6) if tin else (reach, reach)
-    side = tile_side(grid, survey.density)
-    windows = grid.window.tiles(min(side, TIN_TILE) if tin else side)
-    tasks = [
-        CanopyTask(
-            survey.spill.slices(grid, padded),
-            halo,
-            reach,
-            terrain.surface(grid.part(padded)),
-            terrain.noise_m,
-            tin,
-        )
-        for padded in (window.padded(halo) for window in windows)
-    ]
-    distances = (
-        terrain.distance_to_seen()[..., None],
-        frame_of(terrain.grid, terrain.grid.window, cloud.origin),
-    )
-    with ExitStack() as files:
-        writers = {
-            name: files.enter_context(
-                geotiff_writer(path, cloud.placed(grid), [name], made, unit="m")
-            )
-            for name, path in paths.items()
-        }
-        for window, (canopy, ground) in zip(
-            windows, runner.map(canopy_tile, tasks, "Canopy"), strict=True
-        ):
-            ground += np.float32(cloud.origin[2])
-            layers = {"chm": canopy, "dtm": ground, "dsm": ground + canopy}
-            if "distance_to_ground" in writers:
-                distance = resample(*distances, frame_of(grid, window, cloud.origin))
-                layers["distance_to_ground"] = np.where(
-                    np.isnan(canopy), np.nan, np.maximum(distance, 0)
-                )
-            for name, write in writers.items():
-                write(window, layers[name])

@@ -43,7 +43,7 @@ def segment(
     require_suffix(output, VECTOR_SUFFIXES)
     farmland, inputs = checked_mask(image, mask_path), [*image.paths, mask_path]
     with staged([output], inputs, overwrite=overwrite) as staging:
-        prepare(options)
+        check_weights(options)
         job = Job.plan(image, farmland, options)
         parcels, farmland_m2 = delineate(job, runner)
         require(farmland_m2, f"{mask_path} marks no farmland on {image}. Check its thresholds.")
@@ -85,10 +85,11 @@ def checked_mask(image: Image, path: Path | None) -> Raster | None:
     return mask
 
 
-def prepare(options: SegmentOptions) -> None:
-    """Load the weights now, so that a missing model or device stops the work before it starts."""
+def check_weights(options: SegmentOptions) -> None:
+    """A missing model or device must stop the work before it starts."""
     if options.method == "sam":
-        from uavcrop.parcels.sam import predictors, stock
+        from uavcrop.devices import pick_device
+        from uavcrop.parcels.sam.predictors import locate_weights
 
-        load = stock.load_stock if options.preset == "paper" else predictors.load_predictor
-        load(options.model, options.device)
+        pick_device(options.device)
+        locate_weights(options.model)

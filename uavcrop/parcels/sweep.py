@@ -12,13 +12,14 @@ import shapely
 from uavcrop.accuracy.objects import score_parcels
 from uavcrop.errors import require
 from uavcrop.geo.image import ImageSource, PathLike, open_image
+from uavcrop.geo.parcels import read_parcels
 from uavcrop.geo.provenance import record
 from uavcrop.geo.runner import Runner
 from uavcrop.geo.staging import optional_path, require_suffix, staged
-from uavcrop.geo.tables import read_parcels, write_table
+from uavcrop.geo.tables import write_table
 from uavcrop.parcels.delineate import Job, delineate
 from uavcrop.parcels.options import SAM_PRESETS, SegmentOptions
-from uavcrop.parcels.segment import checked_mask, prepare
+from uavcrop.parcels.segment import check_weights, checked_mask
 from uavcrop.progress import Progress, silent, tracked
 
 SWEPT = {
@@ -64,7 +65,7 @@ def sweep(
     )
     inputs = [*image.paths, mask_path, Path(truth)]
     with staged([output], inputs, overwrite=overwrite) as staging:
-        prepare(options)
+        check_weights(options)
         job = replace(Job.plan(image, checked_mask(image, mask_path), options), memory={})
         scores = [
             asdict(

@@ -16,8 +16,8 @@ from uavcrop.features.plan import FeatureOptions, make_plan
 from uavcrop.geo.cloud import open_cloud
 from uavcrop.geo.image import Image
 from uavcrop.geo.measures import open_heights, open_mask, open_thermal
+from uavcrop.geo.parcels import read_parcels
 from uavcrop.geo.picture import preview_grid
-from uavcrop.geo.tables import read_parcels
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.samples.join import join_samples
 from uavcrop.samples.read import read_samples

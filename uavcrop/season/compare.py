@@ -11,8 +11,9 @@ import pandas as pd
 
 from uavcrop.accuracy.areas import area_table
 from uavcrop.crops.classify import FEW_SAMPLES, crop_map, sample_notes
-from uavcrop.crops.dataset import Dataset, load_dataset, observe, require_two_crops, training_labels
+from uavcrop.crops.dataset import Dataset, load_dataset
 from uavcrop.crops.model import KINDS, ModelOptions, fit_model
+from uavcrop.crops.training import observe, require_two_crops, training_labels
 from uavcrop.errors import require
 from uavcrop.geo.image import ImageSource, PathLike, as_paths, open_image
 from uavcrop.geo.provenance import record

@@ -8,8 +8,9 @@ import pandas as pd
 
 from uavcrop.accuracy.confusion import accuracy
 from uavcrop.accuracy.significance import paired_difference
-from uavcrop.crops.dataset import Dataset, training_labels
+from uavcrop.crops.dataset import Dataset
 from uavcrop.crops.model import ModelOptions
+from uavcrop.crops.training import training_labels
 from uavcrop.crops.validation import validate
 from uavcrop.progress import Progress, tracked
 from uavcrop.samples.join import Observations

@@ -122,7 +122,7 @@ def _table(path: Path, encoding: str | None) -> Facts:
 
 
 def _season(path: Path) -> Facts:
-    from uavcrop.season.file import read_season
+    from uavcrop.season.read import read_season
 
     season = read_season(path)
     flights = {str(flight.date): flight.open_image().mapping for flight in season.flights}

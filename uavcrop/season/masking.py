@@ -1,7 +1,7 @@
 """The season's farmland mask, and the check that it keeps the crops."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from uavcrop.geo.staging import staged
 from uavcrop.samples.pixels import values_at
 from uavcrop.samples.read import listed
 from uavcrop.schema import OTHER
-from uavcrop.season.file import Farmland, Flight, Season
+from uavcrop.season.file import Farmland, Flight, Samples, Season
 from uavcrop.season.journal import Journal
 
 MAX_EXCLUDED_SHARE = 0.1
@@ -137,27 +137,18 @@ def require_crops_kept(mask_path: Path, samples: gpd.GeoDataFrame) -> None:
 
 
 def write_sensor_comparison(
-    season: Season,
+    flights: Sequence[Flight],
+    samples: Samples,
     images: Mapping[datetime.date, Image],
     heights: Mapping[datetime.date, Path],
     path: Path,
 ) -> None:
     """The paper's Table 4: each set of sensors on each date, with thresholds fitted out of fold."""
     tables = []
-    for flight in season.flights:
-        image, chm = images[flight.date], heights.get(flight.date)
-        if {"nir", "red"} <= set(image.names) and (flight.thermal or chm):
-            layers = Layers.open(
-                image,
-                flight.thermal,
-                chm,
-                flight.thermal_unit,
-                flight.z_unit if flight.chm else None,
-            )
-            tables.append(
-                compare_sources(
-                    read_at_samples(layers, season.samples.file, season.samples.options), None
-                ).assign(date=flight.date)
-            )
+    for flight in flights:
+        units = flight.thermal_unit, flight.z_unit if flight.chm else None
+        layers = Layers.open(images[flight.date], flight.thermal, heights.get(flight.date), *units)
+        readings = read_at_samples(layers, samples.file, samples.options)
+        tables.append(compare_sources(readings, None).assign(date=flight.date))
     with staged([path], overwrite=True) as staging:
         write_csv(pd.concat(tables).set_index("date").reset_index(), staging[path])

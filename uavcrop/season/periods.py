@@ -10,9 +10,10 @@ import pandas as pd
 
 from uavcrop.accuracy.confusion import Accuracy
 from uavcrop.crops.classify import FEW_SAMPLES
-from uavcrop.crops.dataset import Dataset, change_features, training_labels
+from uavcrop.crops.dataset import Dataset, change_features
 from uavcrop.crops.forest import IMPORTANCE_TREES
 from uavcrop.crops.model import PAPER_TOP, ModelOptions, feature_importance, fit_model
+from uavcrop.crops.training import training_labels
 from uavcrop.crops.validation import Validation, validate
 from uavcrop.samples.join import Labels, Observations
 from uavcrop.schema import NOT_CROPS

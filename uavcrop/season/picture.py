@@ -14,9 +14,9 @@ from uavcrop.accuracy.areas import area_table
 from uavcrop.export.style import crop_colours
 from uavcrop.geo.grid import Grid
 from uavcrop.geo.image import Image
+from uavcrop.geo.parcels import read_parcels
 from uavcrop.geo.picture import Picture, preview_grid
 from uavcrop.geo.staging import staged
-from uavcrop.geo.tables import read_parcels
 
 BACKDROP_SIDE = 1600
 

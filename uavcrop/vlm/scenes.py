@@ -13,10 +13,10 @@ import shapely
 from uavcrop.errors import InputError, require
 from uavcrop.geo.grid import Grid, Window
 from uavcrop.geo.image import Image, open_image
+from uavcrop.geo.parcels import read_parcels
 from uavcrop.geo.picture import Picture
 from uavcrop.geo.polygons import burn
 from uavcrop.geo.raster import Raster
-from uavcrop.geo.tables import read_parcels
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 SPLITS = ("train", "val", "test")
