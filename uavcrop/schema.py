@@ -7,6 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from uavcrop.errors import require
 from uavcrop.geo.bands import REFLECTIVE
 
@@ -46,6 +49,12 @@ FEATURE_NAME = re.compile(
 
 def is_feature(name: object) -> bool:
     return bool(FEATURE_NAME.fullmatch(str(name)))
+
+
+def lacks_imagery(table: pd.DataFrame) -> np.ndarray:
+    """Rows with no feature but those of extra rasters, which may reach beyond the mosaic."""
+    own = [name for name in table if not str(name).startswith("extra_")] or list(table)
+    return np.asarray(table[own].isna().all(axis=1))
 
 
 def check_format(found: int, newest: int, subject: object) -> None:

@@ -241,3 +241,40 @@ def test_22_crops_in_a_real_trial(cli, data, tmp_path):
         )["overall_accuracy"]
         >= 0.75
     )
+
+
+def test_a_numeric_label_is_no_feature_in_any_table_and_rows_must_agree(cli, tmp_path):
+    random, paths = np.random.default_rng(0), [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path in paths:
+        table = pd.DataFrame(
+            {
+                "x": random.normal(size=40),
+                "class": [1, 2] * 20,
+                "name": [f"p{n}" for n in range(40)],
+            }
+        )
+        table.to_csv(path, index=False)
+    assert cli("classify", *paths, "-o", tmp_path / "c.csv")["features"] == ["x@1", "x@2"]
+    table[::-1].to_csv(paths[1], index=False)
+    assert "Sort them alike" in cli.refuses("classify", *paths, "-o", tmp_path / "d.csv")
+
+
+def test_height_alone_does_not_give_a_parcel_a_crop(cli, inputs, tmp_path):
+    table, crops = crop_table()
+    table.loc[3, "ndvi":"red_con"] = np.nan
+    cli(
+        "classify",
+        *inputs(table.assign(extra_height_mean=np.arange(36.0)), crops),
+        "--no-unknown",
+        "-o",
+        tmp_path / "a.gpkg",
+    )
+    assert gpd.read_file(tmp_path / "a.gpkg").loc[3, ["crop", "observed"]].fillna("").tolist() == [
+        "unknown",
+        "",
+    ]
+
+
+def test_an_empty_table_is_refused(cli, tmp_path):
+    crop_table()[0][:0].assign(flight_date="2022-06-01").to_parquet(tmp_path / "t.parquet")
+    assert "no rows" in cli.refuses("select", tmp_path / "t.parquet", "-o", tmp_path / "s.json")

@@ -12,7 +12,7 @@ from uavcrop.geo.measures import THERMAL_UNITS, open_heights, open_thermal
 
 SCENE = reflectance()
 GAP = np.zeros(SCENE.shape[1:], bool)
-GAP[:6, :9] = True
+GAP[:6, :9] = GAP[-2:, :3] = True
 ALPHA = np.where(GAP, 0, 255)
 
 
@@ -56,6 +56,12 @@ def opendronemap(folder):
     return [folder]
 
 
+def black_borders(folder):
+    for name, band in zip(FIVE, SCENE, strict=True):
+        write_raster(folder / f"{name}.tif", np.uint16(band * 1024 * ~GAP))
+    return [folder, "--scale", 1024]
+
+
 def camera_order(folder):
     return [
         write_raster(folder / "a.tif", np.where(GAP, np.nan, SCENE[[0, 1, 2, 4, 3]])),
@@ -74,7 +80,17 @@ def scale_tag(folder):
 
 
 @pytest.mark.parametrize(
-    "export", [pix4dmapper, pix4dfields, terra, metashape, opendronemap, camera_order, scale_tag]
+    "export",
+    [
+        pix4dmapper,
+        pix4dfields,
+        terra,
+        metashape,
+        opendronemap,
+        black_borders,
+        camera_order,
+        scale_tag,
+    ],
 )
 def test_every_export_gives_the_same_features(cli, tmp_path, export):
     parcels = write_vector(tmp_path / "p.gpkg", [plot(0, 0, 20, 20), plot(20, 10, 48, 40)])

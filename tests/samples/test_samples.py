@@ -31,6 +31,12 @@ def minutes(degrees, side):
     [
         CLEAN,
         CLEAN.assign(crop=["ｍａｉｚｅ.", *CROPS[1:]]),
+        CLEAN.rename(columns={"crop": "Crop"}).assign(label="P1"),
+        CLEAN.reset_index(names="#"),
+        pd.concat([CLEAN, CLEAN[:2].assign(crop="NA")]),
+        pd.concat(
+            [CLEAN, CLEAN[:1].assign(crop="other", latitude=CLEAN["latitude"][0] + 6 / 111_000)]
+        ),
         CLEAN.set_axis(["经度", "纬度", "作物"], axis=1),
         CLEAN.set_axis(["Lon (°)", "LAT (°)", "Crop Type"], axis=1),
         CLEAN.assign(

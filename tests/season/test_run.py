@@ -85,6 +85,10 @@ def test_changed_settings_need_overwrite(cli, season, mapped, tmp_path):
     before = (tmp_path / "out" / "2022-06-14" / "parcels.gpkg").read_bytes()
     assert "--overwrite" in cli.refuses("run", changed, "-o", tmp_path / "out")
     assert (tmp_path / "out" / "2022-06-14" / "parcels.gpkg").read_bytes() == before
+    parcels = tmp_path / "out" / "2022-06-14" / "parcels.gpkg"
+    gpd.read_file(parcels)[1:].to_file(parcels)
+    for _ in range(2):
+        assert "was edited" in cli.refuses("run", changed, "-o", tmp_path / "out", "--overwrite")
 
 
 @pytest.mark.parametrize("other_is_sampled", [True, False])

@@ -75,9 +75,7 @@ def classify(
     require(
         not chosen or options.top == "auto", "--selection fixes the features, so leave out --top."
     )
-    dataset = load_dataset(
-        as_paths(tables), sample_options, ignore, labelled=not (samples or loaded)
-    )
+    dataset = load_dataset(as_paths(tables), sample_options, ignore)
     table, inputs = dataset.table(), [*dataset.paths, sample_path, chosen, loaded]
     labels, scores, unvalidated, names = None, None, [], None
     if loaded:

@@ -18,9 +18,9 @@ from uavcrop.geo.sheets import find_column, require_column
 from uavcrop.geo.tables import RECORD_KEY, read_table
 from uavcrop.samples.labels import as_text
 from uavcrop.samples.read import (
+    LABEL_COLUMNS,
     PERIOD_COLUMNS,
     SampleOptions,
-    label_column,
 )
 from uavcrop.schema import (
     TABLE_FORMAT,
@@ -99,22 +99,20 @@ def load_dataset(
     paths: Sequence[Path],
     options: SampleOptions = SampleOptions(),
     ignore: Sequence[str] = (),
-    *,
-    labelled: bool = False,
 ) -> Dataset:
-    """`labelled` says that the crop is a column of the tables, and so no feature."""
     require(paths, "No feature table was given.")
     tables = [read_table(path, options.encoding) for path in paths]
     flights, parcels = [], None
     for path, table in zip(paths, tables, strict=True):
+        require(len(table), f"{path} holds no rows.")
         ours = _is_ours(table)
         spared = [require_column(table, name, path, "--ignore") for name in ignore]
         roles = [[name] for name in (options.group, options.label) if name] + list(
             map(list, PERIOD_COLUMNS.values())
         )
+        if not options.label:  # any of these may hold the answer, in any of the tables
+            roles += [[name] for name in LABEL_COLUMNS]
         spared += filter(None, (find_column(table, *names) for names in roles))
-        if labelled and table is tables[0]:
-            spared.append(label_column(table, path, options.label))
         columns = (
             [name for name in table if is_feature(name)]
             if ours
@@ -171,9 +169,22 @@ def _lined_up(
         order = pd.Index(as_text(table["parcel_id"])).get_indexer_for(as_text(first["parcel_id"]))
         require(len(order) == len(table) and (order >= 0).all(), mismatch)
         table = table.iloc[order]
+    elif table is not first:  # only the order of the rows ties them, so check what else agrees
+        for name in _identifying(table, first):
+            require(
+                as_text(table[name]) == as_text(first[name]),
+                f"{path} and {first_path} differ in {name}, so their rows are not the same "
+                "parcels. Sort them alike, or give both a parcel_id column.",
+            )
     if "area_m2" in table and "area_m2" in first:
         require(np.allclose(table["area_m2"], first["area_m2"], rtol=0.01), mismatch)
     return table
+
+
+def _identifying(table: pd.DataFrame, first: pd.DataFrame) -> list[str]:
+    """Shared columns that hold the same values, in whatever order: ids, labels and geometry."""
+    shared = (name for name in first if name in table)
+    return [name for name in shared if sorted(as_text(table[name])) == sorted(as_text(first[name]))]
 
 
 def _flight(path: Path, table: pd.DataFrame, names: list[str]) -> Flight:

@@ -16,7 +16,7 @@ from uavcrop.crops.folds import ALWAYS_TRAINS, assign_folds
 from uavcrop.crops.novelty import fit_novelty, is_novel
 from uavcrop.errors import require
 from uavcrop.samples.join import Labels
-from uavcrop.schema import UNKNOWN
+from uavcrop.schema import UNKNOWN, lacks_imagery
 
 KINDS = ("rf", "svm", "cnn")
 TOP_CANDIDATES = (10, 25, 60, 150)
@@ -71,7 +71,7 @@ class CropModel:
         chances = _probabilities(
             self.kind, self.state, standardised[:, self.selected], len(self.classes)
         )
-        unknown = np.isnan(values[:, self.selected]).all(axis=1)
+        unknown = lacks_imagery(table[self.names]) | np.isnan(values[:, self.selected]).all(axis=1)
         if np.isfinite(self.novelty_limit):
             unknown |= is_novel(standardised, self.references, self.novelty_limit)
         crops = np.array(self.classes, object)[chances.argmax(axis=1)]

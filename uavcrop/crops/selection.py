@@ -55,7 +55,7 @@ def select(
     output, sample_path = Path(output), optional_path(samples)
     require_suffix(output, [".json"])
     require(top > 0 and trees > 0, "--top and --trees start at 1.")
-    dataset = load_dataset(as_paths(tables), sample_options, ignore, labelled=not samples)
+    dataset = load_dataset(as_paths(tables), sample_options, ignore)
     table = dataset.table()
     labels = training_labels(dataset, observe(dataset, sample_path, sample_options), table)
     require_two_crops(labels)

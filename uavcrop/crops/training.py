@@ -12,12 +12,13 @@ from uavcrop.crops.dataset import Dataset
 from uavcrop.errors import require
 from uavcrop.geo.sheets import require_column
 from uavcrop.samples.join import Labels, Observations, join_samples
-from uavcrop.samples.labels import as_text
+from uavcrop.samples.labels import group_keys
 from uavcrop.samples.read import (
     SampleOptions,
     describe_rows,
     read_samples,
 )
+from uavcrop.schema import lacks_imagery
 
 
 def observe(dataset: Dataset, samples: Path | None, options: SampleOptions) -> Observations:
@@ -51,9 +52,7 @@ def observe(dataset: Dataset, samples: Path | None, options: SampleOptions) -> O
             f"{samples} has none, and {first}" if samples else first,
             "--group",
         )
-        links["group"] = [
-            text.casefold() or None for text in as_text(parcels[column].iloc[links["row"]])
-        ]
+        links["group"] = group_keys(parcels[column].iloc[links["row"]])
     return observations
 
 
@@ -66,7 +65,7 @@ def training_labels(dataset: Dataset, observations: Observations, table: pd.Data
     )
     labels = observations.labels(dataset.dates)
     gaps = table.iloc[labels.rows].isna().to_numpy()
-    empty, notes = gaps.all(axis=1), list(labels.notes)
+    empty, notes = lacks_imagery(table.iloc[labels.rows]), list(labels.notes)
     if empty.any():
         notes.append(f"{empty.sum()} sampled parcels have no image data and were left out.")
     if gaps[~empty].any():

@@ -104,12 +104,13 @@ def _edges(bands: np.ndarray) -> np.ndarray:
         strength = np.abs(gradient)
         if strength.any():
             field += gradient**2 / (strength**2 + np.median(strength[strength > 0]) ** 2)
-    taper = np.outer(*(np.hanning(side + 2)[1:-1] ** 0.5 for side in field.shape))
+    down, across = (np.hanning(int(length) + 2)[1:-1] for length in bands.shape[1:])
+    taper = np.sqrt(np.outer(down, across))
     return np.asarray((field - field.mean()) * (field != 0) * taper)
 
 
 def _patches(grid: Grid) -> list[Grid]:
-    side: int = min(max(min(grid.shape) // 2, PATCH_SIDES[0]), PATCH_SIDES[1])
+    side = min(max(min(grid.shape) // 2, PATCH_SIDES[0]), PATCH_SIDES[1])
     step = max(side / 3, (grid.height * grid.width / MAX_PATCHES) ** 0.5)
     rows, cols = (
         np.linspace(0, max(length - side, 0), int(max(length - side, 0) / step) + 1).astype(int)

@@ -147,7 +147,8 @@ def open_image(
         return source
     require(scale is None or scale > 0, f"--scale must be above 0, not {scale}.")
     files = image_files(as_paths(source))
-    rasters = [with_coverage(Raster.open(file, crs, georeferenced=georeferenced)) for file in files]
+    rasters = [Raster.open(file, crs, georeferenced=georeferenced) for file in files]
+    rasters = [with_coverage(raster, is_imagery=len(files) > 1) for raster in rasters]
     for raster in rasters[1:]:
         raster.require_overlap(rasters[0].grid, rasters[0].path)
     singles = [raster.bands(index) for raster in rasters for index in raster.indexes]

@@ -15,14 +15,17 @@ from uavcrop.geo.raster import Raster
 OPAQUE_VALUES = (1, 255, 65535)
 
 
-def with_coverage(raster: Raster) -> Raster:
-    """Find an alpha band or a black border that the file does not declare."""
-    if raster.alpha or len(raster.indexes) < 2:
+def with_coverage(raster: Raster, *, is_imagery: bool = False) -> Raster:
+    """Find an alpha band or a black border that the file does not declare.
+
+    In a single band, 0 is a value like any other, unless the band `is_imagery`.
+    """
+    if raster.alpha or (len(raster.indexes) < 2 and not is_imagery):
         return raster
-    last = raster.indexes[-1]
-    name = stated_names(raster)[-1]
-    if name == "alpha" or (name is None and _looks_like_alpha(raster.bands(last))):
-        return replace(raster, indexes=raster.indexes[:-1], alpha=last)
+    if len(raster.indexes) > 1:
+        last, name = raster.indexes[-1], stated_names(raster)[-1]
+        if name == "alpha" or (name is None and _looks_like_alpha(raster.bands(last))):
+            return replace(raster, indexes=raster.indexes[:-1], alpha=last)
     corners = [
         raster.read_window(Window(row, col, 1, 1))
         for row in (0, raster.grid.height - 1)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -19,7 +20,6 @@ MISSING = (
     "#n/a",
     "nan",
     "null",
-    "none",
     "-",
     "--",
     "–",
@@ -40,12 +40,14 @@ def read_sheet(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """The table below any title, indexed by line number, with columns of numbers converted."""
     excel = path.suffix.lower() in (".xlsx", ".xlsm")
     rows, separator = (_excel_rows(path), ",") if excel else _text_rows(path, encoding)
-    cells = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str").fillna("")
+    width = max(map(len, rows), default=0)
+    padded = [row + [""] * (width - len(row)) for row in rows]
+    cells = pd.DataFrame(padded, index=range(1, len(rows) + 1), dtype="str").fillna("")
     cells = cells.apply(
         lambda column: column.str.strip().str.replace(f"^'(?={FORMULA_START})", "", regex=True)
     )
     cells = (
-        cells[(cells != "").any(axis=1) & ~cells.iloc[:, 0].str.match(r"#(\s|$)")]
+        cells[(cells != "").any(axis=1) & ~cells.iloc[:, 0].str.match(r"#\s")]
         if cells.size
         else cells
     )
@@ -92,11 +94,11 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def find_column(table: pd.DataFrame, *names: str) -> str | None:
     """The first of these columns that exists, whatever its case, spacing or bracketed unit."""
-    for simplify in (str, column_key, lambda name: column_key(re.sub(r"[(（\[].*", "", name))):
-        keys = {simplify(str(column)): column for column in reversed(table.columns)}
-        for name in names:
-            if simplify(name) in keys:
-                return str(keys[simplify(name)])
+    forms = (str, column_key, lambda name: column_key(re.sub(r"[(（\[].*", "", name)))
+    for name, simplify in product(names, forms):
+        for column in table.columns:
+            if simplify(str(column)) == simplify(name):
+                return str(column)
     return None
 
 

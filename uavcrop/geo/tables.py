@@ -31,6 +31,8 @@ def read_table(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """Any table; a GeoDataFrame if it has geometry. `attrs[RECORD_KEY]` is our record, or empty."""
     require(path.is_file(), f"{path} does not exist or is not a file. Check the path.")
     suffix = path.suffix.lower()
+    if sidecar(path).is_file():
+        encoding = None  # it is meant for the user's files; ours are UTF-8
     try:
         if suffix in SHEET_SUFFIXES:
             table, text = _with_csv_geometry(read_sheet(path, encoding)), None
@@ -108,7 +110,9 @@ def _read_layer(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str | N
     )
     info = pyogrio.read_info(path, layer=layers[0])
     is_shapefile = path.suffix.lower() == ".shp"
-    if is_shapefile and not encoding and info["encoding"] != "UTF-8":
+    if info["encoding"] == "UTF-8":
+        encoding = None  # the file declares its own, which GDAL converts from
+    elif not encoding:
         encoding = "UTF-8"  # left undeclared, it would be read as Latin-1 and garble other scripts
     table = pyogrio.read_dataframe(
         path, layer=layers[0], encoding=encoding if is_shapefile else None

@@ -116,6 +116,11 @@ def join_samples(samples: gpd.GeoDataFrame, parcels: gpd.GeoSeries) -> Observati
     points, nearest = tree.query_nearest(
         np.where(has_area, None, shapely.centroid(shapes)), SNAP_M, all_matches=False
     )
+    # A track or a hedge beside a field must not be snapped on to it.
+    kept = (samples["crop"].to_numpy()[points] != OTHER) | shapely.intersects(
+        shapes[points], fields[nearest]
+    )
+    points, nearest = points[kept], nearest[kept]
     polygons, met = tree.query(np.where(has_area, shapes, None), predicate="intersects")
     shared = shapely.area(shapely.intersection(shapes[polygons], fields[met]))
     mostly = shared > 0.5 * np.minimum(shapely.area(shapes[polygons]), shapely.area(fields[met]))

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pandas as pd
 
+from uavcrop.geo.sheets import MISSING
 from uavcrop.limits import check_limit
 from uavcrop.schema import OTHER, UNKNOWN
 
@@ -16,7 +17,7 @@ def tidy_labels(values: pd.Series, subject: object) -> pd.Series:
     """One spelling per crop, the commonest. Blank and `unknown` become None: they teach nothing."""
     texts = as_text(values)
     spelling: dict[str, str | None] = {
-        "": None,
+        **dict.fromkeys(MISSING),
         UNKNOWN: None,
         **dict.fromkeys(OTHER_SPELLINGS, OTHER),
     }
@@ -29,6 +30,10 @@ def tidy_labels(values: pd.Series, subject: object) -> pd.Series:
         "classes", labels.nunique(), str(subject), "Check that --label names the crop column."
     )
     return labels
+
+
+def group_keys(values: pd.Series) -> list[str | None]:
+    return [None if key in MISSING else key for key in map(_key, as_text(values))]
 
 
 def _key(text: str) -> str:

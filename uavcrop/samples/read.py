@@ -11,9 +11,9 @@ import pandas as pd
 from uavcrop.errors import require
 from uavcrop.geo.dates import parse_dates
 from uavcrop.geo.polygons import only_polygons
-from uavcrop.geo.sheets import find_column, require_column
+from uavcrop.geo.sheets import MISSING, find_column, require_column
 from uavcrop.geo.tables import read_table
-from uavcrop.samples.labels import as_text, tidy_labels
+from uavcrop.samples.labels import as_text, group_keys, tidy_labels
 from uavcrop.samples.positions import placed_on_site, sheet_points
 
 log = logging.getLogger(__name__)
@@ -80,12 +80,12 @@ def describe_rows(table: pd.DataFrame, subject: object, options: SampleOptions) 
         for end, name in periods.items()
         if name
         for row, value in zip(table.index, as_text(table[name]), strict=True)
-        if value
+        if value.lower() not in MISSING
     ]
     rows = pd.DataFrame(
         {
             "crop": tidy_labels(table[label_column(table, subject, options.label)], subject),
-            "group": [text.casefold() or None for text in as_text(table[group])] if group else None,
+            "group": group_keys(table[group]) if group else None,
             "from": datetime.date.min,
             "to": datetime.date.max,
         }

@@ -59,13 +59,16 @@ def check_season(season: Season, folder: Path, device: str) -> Checked:
         [shapely.box(*image.grid.bounds_in(first.grid.crs)) for image in images.values()],
         crs=first.grid.crs,
     )
+    parcels = None
+    if season.parcels.file:
+        parcels = read_parcels(season.parcels.file, season.samples.encoding)
+        site = site.to_crs(parcels.crs)  # `classify` will read eastings in the parcels' CRS
     samples = read_samples(season.samples.file, site, season.samples.options)
     require(
         samples["crop"].nunique() > 1,
         f"{season.samples.file} names one crop. At least two classes are needed.",
     )
-    if season.parcels.file:
-        parcels = read_parcels(season.parcels.file, season.samples.encoding)
+    if season.parcels.file and parcels is not None:
         require(
             len(join_samples(samples, parcels.geometry).links),
             f"No sample of {season.samples.file} lies inside any parcel of {season.parcels.file}.",

@@ -164,7 +164,7 @@ def compare(
 def _dated(
     paths: list[Path], samples: Path | None, options: SampleOptions, ignore: Sequence[str]
 ) -> tuple[Dataset, Observations]:
-    dataset = load_dataset(paths, options, ignore, labelled=not samples)
+    dataset = load_dataset(paths, options, ignore)
     for flight in dataset.flights:
         require(
             flight.date,

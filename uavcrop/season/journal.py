@@ -43,8 +43,12 @@ class Journal:
         inputs: Iterable[Path | None],
         settings: object,
         work: Callable[[], object],
+        editable: Path | None = None,
     ) -> Any:
-        """Do `work` unless it is done, and return its result as plain data."""
+        """Do `work` unless it is done, and return its result as plain data.
+
+        Users correct `editable` by hand, so once it has changed it is never replaced.
+        """
         files = [
             (path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in inputs if path
         ]
@@ -65,6 +69,11 @@ class Journal:
                 f"{existing[0]} was made from other inputs or settings. Use "
                 "--overwrite to replace it."
             )
+        if editable in existing and earlier.get("digest") not in (None, _digest(editable)):
+            raise OutputError(
+                f"{editable} was edited, and its inputs or settings have changed since. To keep "
+                "the edits, name it as [parcels]'s `file`. To make it afresh, delete it."
+            )
         log.info("%s", name)
         self._note(
             name,
@@ -73,10 +82,14 @@ class Journal:
         start = perf_counter()
         result = plain(work(), names_only=True)
         self.seconds[name] = round(perf_counter() - start, 2)
-        self._note(name, {**self.steps[name], "result": result})
+        self._note(name, {**self.steps[name], "result": result, "digest": _digest(editable)})
         return result
 
     def _note(self, name: str, entry: dict[str, Any]) -> None:
         self.steps[name] = entry
         with staged([self.path], overwrite=True) as staging:
             staging[self.path].write_text(json.dumps(self.steps))
+
+
+def _digest(path: Path | None) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path else None

@@ -95,7 +95,9 @@ class Steps:
             segment, image, output, options, mask=mask, overwrite=True, runner=self.runner
         )
         settings = [self.season.parcels.model_dump(), image.mapping, image.given_crs]
-        self.journal.step(f"Parcels {date}", [output], [*image.paths, mask], settings, work)
+        self.journal.step(
+            f"Parcels {date}", [output], [*image.paths, mask], settings, work, editable=output
+        )
 
     def measure_features(self, flight: Flight) -> Path:
         image, chm = self.images[flight.date], self.heights.get(flight.date)
