@@ -1,5 +1,6 @@
 """python -m benchmarks [NAME...]"""
 
+import logging
 import sys
 import tempfile
 from importlib import import_module
@@ -7,6 +8,7 @@ from pathlib import Path
 
 USUAL = ("chm", "ground", "features", "parcels", "crops")
 
+logging.getLogger("uavcrop").setLevel(logging.ERROR)
 for name in sys.argv[1:] or USUAL:
     print(f"\n## {name}\n", flush=True)
     with tempfile.TemporaryDirectory(prefix="uavcrop-bench-") as folder:

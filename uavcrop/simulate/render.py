@@ -76,14 +76,14 @@ class Scene:
             np.float32(west + (np.arange(grid.width) + 0.5) * cell),
             np.float32(north - (np.arange(grid.height) + 0.5) * cell),
         )
-        across, box = to_terrace(x, y)[1], shapely.box(*grid.bounds)
-        near = np.flatnonzero(shapely.intersects(self.site.plots, box))
+        across = to_terrace(x, y)[1]
+        near = np.flatnonzero(_near(self.site.plots, grid))
         kind = np.r_[VERGE, FIRST_PLOT + 2 * near][burn(self.site.plots[near], grid)]
         kind += (kind >= FIRST_PLOT) & (
             np.sin(across * np.float32(np.pi / season.STRIP_WIDTH_M)) > 0
         )
         for shapes, value in ((self.site.tracks, TRACK), (self.site.sheds, SHED)):
-            kind[burn(shapes[shapely.intersects(shapes, box)], grid) > 0] = value
+            kind[burn(shapes[_near(shapes, grid)], grid) > 0] = value
         crowns = self._crowns(x, y, grid)
         kind[crowns > 0] = TREE
         mottle = cv2.remap(
@@ -151,6 +151,14 @@ class Scene:
                 crowns[box], np.where(outward < 1, height * (1 - 0.4 * outward), 0)
             )
         return crowns
+
+
+def _near(shapes: np.ndarray, grid: Grid) -> np.ndarray:
+    """By bounds alone: tiles share these shapes, and GEOS's predicates are not safe in threads."""
+    boxes, (west, south, east, north) = shapely.bounds(shapes), grid.bounds
+    return np.asarray(
+        ((boxes[:, :2] <= (east, north)) & (boxes[:, 2:] >= (west, south))).all(axis=1)
+    )
 
 
 def _bare(spectrum: object, warmth: float, height: float = 0.0) -> dict[str, object]:
