@@ -15,7 +15,7 @@ from tests.builders import write_raster, write_vector
 from tests.parcels.fields import chequerboard
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import TileImage
-from uavcrop.parcels.sam import checkpoints, encoder, stock
+from uavcrop.parcels.sam import checkpoints, encoder, predictors, stock
 from uavcrop.parcels.sam.decoder import decode
 from uavcrop.runtime import weights
 
@@ -173,3 +173,11 @@ def test_the_networks_and_their_training_import_without_gdal():
     ]
     code = f"import sys, {', '.join(modules)}; print({{'rasterio', 'pyogrio'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_tiles_embedding_does_not_depend_on_its_batch(tiny_file, monkeypatch):
+    monkeypatch.setitem(predictors.TILES_AT_ONCE, "cpu", 2)
+    predictor = predictors.load_predictor(str(tiny_file), "cpu")
+    tiles = list(np.random.default_rng(0).integers(256, size=(3, 256, 256, 3), dtype=np.uint8))
+    one_by_one = [predictor.embed_all([tile])[0] for tile in tiles]
+    torch.testing.assert_close(predictor.embed_all(tiles), one_by_one)

@@ -196,11 +196,11 @@ def _numbers_in(value: Any) -> Iterator[float]:
 
 # Options that several stages share.
 
-Device = Literal["auto", "cpu", "cuda"]
+Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
 def device_option() -> Any:
-    help = "Where networks run. With auto, that is a CUDA GPU if there is one."
+    help = "Where networks run. With auto, that is a CUDA GPU if one works. mps is Apple's GPU."
     return option("auto", help, changes_result=False)
 
 

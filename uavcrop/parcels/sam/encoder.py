@@ -15,7 +15,7 @@ from segment_anything.modeling.image_encoder import (
 )
 from torch import Tensor
 
-SCORES_AT_ONCE = {"cpu": 2**20, "cuda": 2**27}  # on a CPU, few enough to stay in its cache
+SCORES_AT_ONCE = {"cpu": 2**20, "cuda": 2**27, "mps": 2**25}
 
 
 def encode(encoder: ImageEncoderViT, pixels: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 """SAM and SAM 2.1 behind one interface: embed a tile once, then answer point prompts."""
 
 import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,11 +15,20 @@ from torch import Tensor, nn
 from uavcrop.parcels.sam.checkpoints import PIXEL_MEAN, PIXEL_STD, load_sam
 from uavcrop.parcels.sam.decoder import decode
 from uavcrop.parcels.sam.encoder import encode
-from uavcrop.runtime.devices import fast_dtype, mixed_precision, pick_device
+from uavcrop.runtime.devices import (
+    Batches,
+    fast_dtype,
+    mixed_precision,
+    out_of_memory_as_error,
+    pick_device,
+)
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.weights import load_pretrained, model_folder
 
 FILE_SUFFIXES = (".pth", ".pt", ".safetensors")
+
+TILES_AT_ONCE = {"cpu": 1, "cuda": 4, "mps": 1}
+PROMPTS_AT_ONCE = {"cpu": 2, "cuda": 64, "mps": 16}
 
 
 class Predictor(Protocol):
@@ -25,9 +36,22 @@ class Predictor(Protocol):
 
     device: torch.device
     """Where it runs."""
+    prompts_at_once: int
+    """How many points `answer` is best given at once, if memory allows."""
+
+    @property
+    def tiles_at_once(self) -> int:
+        """How many tiles are embedded in one pass. It shrinks if memory runs out."""
+
+    def embed_all(self, tiles: Sequence[np.ndarray]) -> list[Any]:
+        """Whatever `answer` needs to know of each tile. This is the slow part.
+
+        Args:
+            tiles: Any number of them, each uint8 (1024, 1024, 3).
+        """
 
     def embed(self, rgb: np.ndarray) -> Any:
-        """Whatever `answer` needs to know of a tile. This is the slow part.
+        """The embedding of one tile.
 
         Args:
             rgb: uint8 (1024, 1024, 3).
@@ -37,12 +61,46 @@ class Predictor(Protocol):
         """Three masks for each point: logits (points, 3, 256, 256) and predicted IoU (points, 3).
 
         Args:
-            embedding: The result of `embed`.
+            embedding: One tile's, from `embed_all`.
             points: (points, 2): x and y, in pixels.
         """
 
 
-class SamPredictor:
+class _BatchingPredictor(ABC):
+    """What both kinds of SAM do alike."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.prompts_at_once = PROMPTS_AT_ONCE[device.type]
+        self._tile_batches = Batches(TILES_AT_ONCE[device.type], device)
+        self._pixel_mean = torch.tensor(PIXEL_MEAN, device=device)
+        self._pixel_std = torch.tensor(PIXEL_STD, device=device)
+
+    @property
+    def tiles_at_once(self) -> int:
+        """See `Predictor.tiles_at_once`."""
+        return self._tile_batches.size
+
+    def embed_all(self, tiles: Sequence[np.ndarray]) -> list[Any]:
+        """See `Predictor.embed_all`."""
+        return self._tile_batches.map(self._embed_batch, tiles)
+
+    def embed(self, rgb: np.ndarray) -> Any:
+        """See `Predictor.embed`."""
+        return self.embed_all([rgb])[0]
+
+    @torch.no_grad()
+    def _embed_batch(self, tiles: Sequence[np.ndarray]) -> list[Any]:
+        colours = torch.from_numpy(np.stack(tiles)).to(self.device)  # bytes travel fastest
+        pixels = (colours - self._pixel_mean) / self._pixel_std
+        return self._embed_pixels(pixels.permute(0, 3, 1, 2))
+
+    @abstractmethod
+    def _embed_pixels(self, pixels: Tensor) -> list[Any]:
+        """The embedding of each of the normalised tiles (tiles, 3, rows, cols)."""
+
+
+class SamPredictor(_BatchingPredictor):
     """The first SAM as a `Predictor`, run through our own encoder and decoder.
 
     Args:
@@ -52,7 +110,7 @@ class SamPredictor:
     """
 
     def __init__(self, sam: Sam, device: torch.device, dtype: torch.dtype) -> None:
-        self.device = device
+        super().__init__(device)
         self._dtype = dtype
         self._sam = sam.to(device)
         sam.mask_decoder.to(dtype)
@@ -61,15 +119,13 @@ class SamPredictor:
                 module.to(dtype)
         self._positions = _as_tokens(sam.prompt_encoder.get_dense_pe()).to(dtype).contiguous()
 
-    @torch.no_grad()
-    def embed(self, rgb: np.ndarray) -> Tensor:
-        """See `Predictor.embed`."""
+    def _embed_pixels(self, pixels: Tensor) -> list[Tensor]:
         is_mixed = self._dtype == torch.bfloat16
         with torch.autocast(self.device.type, torch.bfloat16, enabled=is_mixed):
-            embedding = encode(self._sam.image_encoder, _normalised(rgb, self.device))
+            embedding = encode(self._sam.image_encoder, pixels)
         # No prompt here is a mask, so the embedding that says so is added once.
         tokens: Tensor = _as_tokens(embedding) + self._sam.prompt_encoder.no_mask_embed.weight
-        return tokens.to(self._dtype).contiguous()
+        return list(tokens.to(self._dtype).contiguous().split(1))
 
     @torch.no_grad()
     def answer(self, embedding: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
@@ -81,7 +137,7 @@ class SamPredictor:
         return decode(self._sam.mask_decoder, embedding, self._positions, prompts.to(self._dtype))
 
 
-class Sam2Predictor:
+class Sam2Predictor(_BatchingPredictor):
     """SAM 2.1 as a `Predictor`, run by transformers.
 
     Args:
@@ -92,14 +148,13 @@ class Sam2Predictor:
     def __init__(self, name: str, device: torch.device) -> None:
         from transformers import Sam2Model
 
-        self.device = device
+        super().__init__(device)
         self._model = load_pretrained(Sam2Model, name, dtype=torch.float32).to(device).eval()
 
-    @torch.no_grad()
-    def embed(self, rgb: np.ndarray) -> Any:
-        """See `Predictor.embed`."""
+    def _embed_pixels(self, pixels: Tensor) -> list[list[Tensor]]:
         with mixed_precision(self.device):
-            return self._model.get_image_embeddings(_normalised(rgb, self.device))
+            scales = self._model.get_image_embeddings(pixels)
+        return [[scale[tile, None] for scale in scales] for tile in range(len(pixels))]
 
     @torch.no_grad()
     def answer(self, embedding: Any, points: Tensor) -> tuple[Tensor, Tensor]:
@@ -149,23 +204,16 @@ def load_predictor(model: str, device: str) -> Predictor:
 
     Args:
         model: A weights file, a folder, or a name on Hugging Face.
-        device: `auto`, `cpu` or `cuda`.
+        device: `auto`, `cpu`, `cuda` or `mps`.
     """
     torch_device = pick_device(device)
     weights = locate_weights(model)
-    if is_sam2(weights):
-        return Sam2Predictor(model, torch_device)
-    return SamPredictor(load_sam(weights), torch_device, fast_dtype(torch_device))
-
-
-def _normalised(rgb: np.ndarray, device: torch.device) -> Tensor:
-    """A tile as SAM's input (1, 3, rows, cols)."""
-    mean = torch.tensor(PIXEL_MEAN, device=device)
-    std = torch.tensor(PIXEL_STD, device=device)
-    pixels = (torch.from_numpy(rgb).to(device) - mean) / std
-    return pixels.permute(2, 0, 1)[None]
+    with out_of_memory_as_error(torch_device):
+        if is_sam2(weights):
+            return Sam2Predictor(model, torch_device)
+        return SamPredictor(load_sam(weights), torch_device, fast_dtype(torch_device))
 
 
 def _as_tokens(feature_map: Tensor) -> Tensor:
-    """(1, channels, rows, cols) as (1, rows × cols, channels)."""
+    """(tiles, channels, rows, cols) as (tiles, rows × cols, channels)."""
     return feature_map.flatten(2).mT
