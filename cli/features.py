@@ -42,7 +42,7 @@ def _named_files(
     multiple=True,
     metavar="NAME=FILE",
     callback=_named_files,
-    help="Add another raster's mean and spread, such as height's. It may be repeated.",
+    help="Add the mean, spread and percentiles of a raster such as height. It may be repeated.",
 )
 @flags.options(FeatureOptions, "options")
 @flags.keywords(TableOptions, "parcel_reading")
@@ -56,7 +56,7 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Measure vegetation indices and texture, by parcel or pixel."""
+    """Measure vegetation indices, plant cover and texture, by parcel or pixel."""
     from uavcrop.features.extract import features
 
     image = open_and_show(images, **reading)

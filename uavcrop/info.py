@@ -23,7 +23,7 @@ from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.tables.files import READABLE_SUFFIXES, read_table
 from uavcrop.io.tables.headers import find_label
 from uavcrop.io.tables.layers import RECORD_KEY
-from uavcrop.io.tables.schema import is_feature
+from uavcrop.io.tables.schema import features_in
 from uavcrop.runtime.errors import InputError, require
 from uavcrop.samples.labels import tidy_labels
 from uavcrop.season.file import read_season
@@ -127,7 +127,7 @@ def _cloud(path: Path, crs: str | None, z_unit: str | None) -> Facts:
 
 def _table(path: Path, encoding: str | None, layer: str | None) -> Facts:
     table = read_table(path, encoding, layer)
-    others = [name for name in table if not is_feature(name)]
+    others = list(table.columns.drop(features_in(table)))
     features = table.shape[1] - len(others)
     facts: Facts = {"kind": "table", "rows": len(table), "features": features, "columns": others}
     if isinstance(table, gpd.GeoDataFrame):

@@ -9,7 +9,7 @@ import pandas as pd
 from uavcrop.io.tables.headers import AXES, LABEL_COLUMNS, PERIOD_COLUMNS
 from uavcrop.io.tables.layers import RECORD_KEY
 from uavcrop.io.tables.numbers import IDENTIFIER_NAME, MISSING
-from uavcrop.io.tables.schema import is_feature
+from uavcrop.io.tables.schema import features_in
 from uavcrop.io.tables.sheets import find_column, require_column
 from uavcrop.runtime.errors import InputError
 from uavcrop.samples.options import SampleOptions
@@ -22,7 +22,7 @@ MIN_AGREEMENT = 0.95  # a register and a survey disagree on a few parcels
 
 def is_ours(table: pd.DataFrame) -> bool:
     """Whether `features` made the table, so that its features are known by name."""
-    looks_so = {"parcel_id", "area_m2"} <= set(table) and any(map(is_feature, table))
+    looks_so = {"parcel_id", "area_m2"} <= set(table) and bool(features_in(table))
     return looks_so or bool(table.attrs[RECORD_KEY])
 
 
@@ -45,7 +45,7 @@ def feature_columns(
     spared = {require_column(table, name, path, "--ignore") for name in ignore}
     spared |= _describing_samples(table, options)
     if is_ours(table):
-        names = [name for name in table if is_feature(name) and name not in spared]
+        names = [name for name in features_in(table) if name not in spared]
         return _as_numbers(table[names], path), []
 
     spared |= set(ATTRIBUTES) - set(needed)

@@ -23,7 +23,7 @@ from uavcrop.io.tables.schema import (
     TWINS,
     FeatureSettings,
     check_format,
-    is_feature,
+    features_in,
     require_same_settings,
 )
 from uavcrop.runtime.errors import require
@@ -154,7 +154,7 @@ def _attributes(tables: list[pd.DataFrame], first_flight: FlightTable) -> pd.Dat
     first = tables[0]
     features = [*first_flight.features, *first_flight.twins]
     if is_ours(first):
-        features = [name for name in first if is_feature(name)]
+        features = features_in(first)
     parcels = first.drop(columns=[*features, DATE_COLUMN], errors="ignore")
     if isinstance(parcels, gpd.GeoDataFrame) and parcels.crs and "area_m2" not in parcels:
         parcels["area_m2"] = true_areas(parcels.geometry)

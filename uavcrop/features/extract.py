@@ -8,17 +8,20 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from uavcrop.features.options import FeatureOptions
+from uavcrop.features.percentiles import PERCENTILES, cells_of, parcel_percentiles
 from uavcrop.features.plan import Plan, make_plan
+from uavcrop.features.scene import plant_split
 from uavcrop.features.seen import shares_within
 from uavcrop.features.table import ParcelTotals, feature_table
-from uavcrop.features.tiles import Tile, TileJob, make_tiles, measure_tile
-from uavcrop.features.zones import parcel_zones
+from uavcrop.features.tiles import TileJob, measure_tile
+from uavcrop.features.zones import Tile, make_tiles, parcel_zones, without_margin
 from uavcrop.geo.grid import require_one_site
 from uavcrop.io.dates import parse_date
 from uavcrop.io.imagery.image import Image, ImageSource, open_image
@@ -59,6 +62,21 @@ class FeatureResult:
     """How many of those parcels the image does not show."""
     texture_res_m: float | None = None
     """The pixel size at which texture was measured, if any was."""
+    plant_index: str | None = None
+    """The index that told plants from soil, if any feature needed that."""
+    plant_threshold: float | None = None
+    """Its value between the two."""
+
+
+class _Layout(NamedTuple):
+    """Where the parcels lie in the image."""
+
+    shapes: gpd.GeoSeries
+    """Their measured parts."""
+    zones: np.ndarray
+    """The same in pixel coordinates."""
+    tiles: list[Tile]
+    tile_px: int
 
 
 def features(
@@ -75,7 +93,7 @@ def features(
     overwrite: bool = False,
     runner: Runner = LOCAL,
 ) -> FeatureResult:
-    """Measure vegetation indices and texture, by parcel, by pixel, or both.
+    """Measure vegetation indices, plant cover and texture, by parcel, by pixel, or both.
 
     Args:
         image: The orthomosaic: its files, or the result of `open_image`.
@@ -84,7 +102,8 @@ def features(
         parcels: The polygons that the table describes.
         stack: The GeoTIFF to write, with a band per feature.
         date: The flight's date. By default, one in the name of the image or its folder.
-        extras: Other rasters by name, such as height, whose mean and spread join the table.
+        extras: Other rasters by name, such as height, whose mean, spread, median and 90th
+            percentile join the table.
         encoding: The text encoding of the parcels' file.
         layer: Which layer of that file holds the parcels.
         overwrite: Whether to replace outputs that exist.
@@ -101,15 +120,17 @@ def features(
         plan.per_pixel or not stack_path,
         "None of these features exists per pixel, so there is no stack to write.",
     )
-    job = TileJob(plan, _open_extras(extras or {}, image), keep_pixels=bool(stack_path))
+    measures = _open_extras(extras or {}, image)
     flight_date = _flight_date(image, date, is_needed=bool(table_path))
     frame = gpd.GeoDataFrame(geometry=[])
     if parcel_path:
         frame = read_parcels(parcel_path, encoding, layer)
-    zones = _zones(frame, plan)
-    tiles = _tiles(job, zones, options)
+    layout = _lay_out(frame, plan, options.tile_px, everywhere=bool(stack_path))
     if parcel_path:
-        require_one_site(any(len(tile.parcels) for tile in tiles), parcel_path, image)
+        require_one_site(any(len(tile.parcels) for tile in layout.tiles), parcel_path, image)
+    job = TileJob(plan, measures, keep_pixels=bool(stack_path), split=plant_split(plan))
+    plant_index = job.split.levels.index if job.split else None
+    plant_threshold = job.split.threshold if job.split else None
 
     extra_paths = [extra.raster.path for extra in job.extras.values()]
     inputs = [*image.paths, parcel_path, options.like, *extra_paths]
@@ -120,23 +141,35 @@ def features(
         date=flight_date,
         settings=plan.settings,
         margin_m=plan.margin_m,
+        plant_index=plant_index,
+        plant_threshold=plant_threshold,
     )
-    names = _table_names(job) if table_path else plan.per_pixel
+    names = plan.per_pixel
     without_data = 0
     with staged([table_path, stack_path], inputs, overwrite=overwrite) as staging:
         writer = None
         if stack_path:
             writer = geotiff_writer(staging[stack_path], plan.source.grid, plan.per_pixel, made)
         with writer or nullcontext() as write:
-            totals = _measure(job, tiles, len(frame), write, runner)
+            totals = _measure(job, layout.tiles, len(frame), write, runner)
         if table_path:
-            values = totals.features(names)
-            without_data = _count_without_data(values, plan, parcel_path)
-            seen_shares = totals.seen_shares() * shares_within(zones, plan.source.grid)
+            without_data = _count_without_data(totals, plan, parcel_path)
+            values = _table_values(job, totals, layout, runner)
+            names = tuple(values)
+            seen_shares = totals.seen_shares() * shares_within(layout.zones, plan.source.grid)
             table = feature_table(frame, seen_shares, values, flight_date)
             write_table(table, staging[table_path], made)
-    res_m = plan.settings.texture_res_m
-    return FeatureResult(main_path, stack_path, names, flight_date, len(frame), without_data, res_m)
+    return FeatureResult(
+        path=main_path,
+        stack=stack_path,
+        features=names,
+        date=flight_date,
+        parcels=len(frame),
+        parcels_without_data=without_data,
+        texture_res_m=plan.settings.texture_res_m,
+        plant_index=plant_index,
+        plant_threshold=plant_threshold,
+    )
 
 
 def _checked_outputs(
@@ -183,21 +216,17 @@ def _flight_date(
     return image.flight_date()
 
 
-def _zones(parcels: gpd.GeoDataFrame, plan: Plan) -> np.ndarray:
-    if not len(parcels):
-        return np.empty(0, object)
-    return parcel_zones(parcels.geometry, plan.source.grid, plan.margin_m)
-
-
-def _tiles(job: TileJob, zones: np.ndarray, options: FeatureOptions) -> list[Tile]:
-    grid = job.plan.source.grid
-    usual_side = STACK_TILE if job.keep_pixels else TABLE_TILE
-    return make_tiles(grid, zones, options.tile_px or usual_side, everywhere=job.keep_pixels)
-
-
-def _table_names(job: TileJob) -> tuple[str, ...]:
-    extras = [f"extra_{name}_{statistic}" for name in job.extras for statistic in ("mean", "sd")]
-    return (*job.plan.names, *extras)
+def _lay_out(
+    parcels: gpd.GeoDataFrame, plan: Plan, tile_px: int | None, *, everywhere: bool
+) -> _Layout:
+    grid = plan.source.grid
+    shapes = parcels.geometry
+    zones = np.empty(0, object)
+    if len(parcels):
+        shapes = without_margin(shapes, plan.margin_m)
+        zones = parcel_zones(shapes, grid)
+    tile_px = tile_px or (STACK_TILE if everywhere else TABLE_TILE)
+    return _Layout(shapes, zones, make_tiles(grid, zones, tile_px, everywhere=everywhere), tile_px)
 
 
 def _measure(
@@ -215,10 +244,30 @@ def _measure(
     return totals
 
 
-def _count_without_data(values: pd.DataFrame, plan: Plan, parcel_path: Path | None) -> int:
+def _table_values(
+    job: TileJob, totals: ParcelTotals, layout: _Layout, runner: Runner
+) -> pd.DataFrame:
+    """The image's features, and then those of each other raster."""
+    grid = job.plan.source.grid
+    parts = [totals.features(job.plan.names)]
+    tiles_by_grid = {grid: [tile for tile in layout.tiles if len(tile.parcels)]}
+    for name, extra in job.extras.items():
+        cells = cells_of(extra, grid)
+        if cells not in tiles_by_grid:
+            zones = parcel_zones(layout.shapes, cells)
+            tiles_by_grid[cells] = make_tiles(cells, zones, layout.tile_px, everywhere=False)
+        found = parcel_percentiles(extra, cells, tiles_by_grid[cells], len(layout.zones), runner)
+        columns = [f"extra_{name}_p{percentile}" for percentile in PERCENTILES]
+        parts.append(totals.features([f"extra_{name}_mean", f"extra_{name}_sd"]))
+        parts.append(pd.DataFrame(found.astype(np.float32), columns=columns))
+    return pd.concat(parts, axis=1)
+
+
+def _count_without_data(totals: ParcelTotals, plan: Plan, parcel_path: Path | None) -> int:
     image = plan.source.image
-    count = int(values[list(plan.names)].isna().all(axis=1).sum())
-    require(count < len(values), f"{image} has no data inside any parcel of {parcel_path}.")
+    has_data = totals.has_pixels(plan.bands)
+    require(has_data.any(), f"{image} has no data inside any parcel of {parcel_path}.")
+    count = int((~has_data).sum())
     if count:
-        log.warning("%d of %d parcels have no data in %s.", count, len(values), image)
+        log.warning("%d of %d parcels have no data in %s.", count, len(has_data), image)
     return count

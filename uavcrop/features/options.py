@@ -93,6 +93,16 @@ class FeatureOptions(Options):
         unset="the image's own",
         above=0,
     )
+    plants_only: bool = option(
+        False, "Take the indices over the pixels that show plants, and leave out the soil."
+    )
+    plant_threshold: float | None = option(
+        None,
+        "The NDVI above which a pixel is a plant. Without near infrared, it is the ExG.",
+        unset="found for each image",
+        at_least=-1,
+        at_most=1,
+    )
 
     def check(self) -> None:
         """Refuse a range or a window that makes no sense."""

@@ -9,10 +9,11 @@ from uavcrop.features.grain import BLURS
 from uavcrop.features.indices import BANDS_OF, indices_for
 from uavcrop.features.like import Measured, as_measured_in
 from uavcrop.features.options import HOMOGENEITY, LEVELS, SHIFT, WINDOW, FeatureOptions
+from uavcrop.features.plants import Levels, bands_for, levels_for
 from uavcrop.features.resolution import Averaged, own_texture_res
 from uavcrop.features.texture import halo_for
 from uavcrop.io.imagery.image import Image
-from uavcrop.io.tables.schema import MEASURES, FeatureSettings
+from uavcrop.io.tables.schema import COVER, MEASURES, FeatureSettings
 from uavcrop.runtime.errors import require
 
 SPREAD_OF = ("ndvi", "exg")
@@ -39,6 +40,8 @@ class Plan:
     """The features that only a whole parcel has."""
     margin_m: float
     """How much is left out along each parcel's edge."""
+    plant_levels: Levels | None
+    """The index that tells plants from soil, if any feature needs that."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -52,14 +55,19 @@ class Plan:
 
     @property
     def indices(self) -> list[str]:
-        """The indices to compute, for their mean or their spread."""
-        return [index for index in BANDS_OF if index in self.names or f"{index}_sd" in self.names]
+        """The indices to compute, for their mean, for their spread or to find the plants."""
+        needed = {name.removesuffix("_sd") for name in self.names}
+        if self.plant_levels:
+            needed.add(self.plant_levels.index)
+        return [index for index in BANDS_OF if index in needed]
 
     @property
     def bands(self) -> list[str]:
         """The bands to read."""
         needed = {band for index in self.indices for band in BANDS_OF[index]}
         needed |= {name.partition("_")[0] for name in self.names}
+        if self.plant_levels:
+            needed.update(bands_for(self.plant_levels, self.settings.ranges))
         return [band for band in self.settings.ranges if band in needed]
 
     def wants(self, band: str, endings: Iterable[str]) -> bool:
@@ -69,32 +77,56 @@ class Plan:
 
 def make_plan(image: Image, options: FeatureOptions) -> Plan:
     """What the `options` ask of this `image`. Raises InputError if it cannot give that."""
-    indices = indices_for(image.names)
-    texture = [f"{band}_{measure}" for band in image.names for measure in MEASURES]
-    per_pixel = indices + texture
-    table_only = [f"{index}_sd" for index in indices if index in SPREAD_OF]
-    table_only += [f"{band}_skew" for band in image.names]
-    table_only += [f"{band}_grain{scale}" for band in image.names for scale in BLURS]
-    if options.only:
-        groups = {"paper": per_pixel, "indices": indices, "texture": texture}
-        wanted = _expanded(options.only, groups)
-        unknown = sorted(wanted - {*per_pixel, *table_only})
-        require(
-            not unknown,
-            f"{image} gives no feature {', '.join(unknown)}. Its bands "
-            f"({', '.join(image.names)}) allow {', '.join(indices)} "
-            f"and names such as {texture[0]}.",
-        )
-        per_pixel = [name for name in per_pixel if name in wanted]
-        table_only = [name for name in table_only if name in wanted]
-    has_texture = not {*per_pixel, *table_only} <= set(indices)
+    plant_levels = levels_for(image.names, image.is_picture)
+    per_pixel, table_only = _feature_names(image, options.only, has_cover=bool(plant_levels))
+    names = {*per_pixel, *table_only}
+    has_texture = not names <= {*BANDS_OF, COVER}
     earlier = as_measured_in(options.like) if options.like else None
     settings = _settings(image, options, earlier, has_texture)
-    source = Averaged.to(image, settings.texture_res_m)
+    require(
+        plant_levels or not settings.plants_only,
+        f"{image} has only {', '.join(image.names)}, which cannot tell plants from soil. "
+        "--plants-only needs red, and either nir or green. Check --bands.",
+    )
     margin_m = options.margin_m
     if margin_m is None and earlier:
         margin_m = earlier.margin_m
-    return Plan(settings, source, tuple(per_pixel), tuple(table_only), margin_m or 0.0)
+    return Plan(
+        settings=settings,
+        source=Averaged.to(image, settings.texture_res_m),
+        per_pixel=tuple(per_pixel),
+        table_only=tuple(table_only),
+        margin_m=margin_m or 0.0,
+        plant_levels=plant_levels if COVER in names or settings.plants_only else None,
+    )
+
+
+def _feature_names(
+    image: Image, only: tuple[str, ...], *, has_cover: bool
+) -> tuple[list[str], list[str]]:
+    """Those that the stack has too, and those that only the table has."""
+    indices = indices_for(image.names)
+    texture = [f"{band}_{measure}" for band in image.names for measure in MEASURES]
+    paper = indices + texture
+    cover = [COVER] if has_cover else []
+    table_only = [f"{index}_sd" for index in indices if index in SPREAD_OF]
+    table_only += [f"{band}_skew" for band in image.names]
+    table_only += [f"{band}_grain{scale}" for band in image.names for scale in BLURS]
+    if not only:
+        return paper, table_only + cover
+
+    wanted = _expanded(only, {"paper": paper, "indices": indices, "texture": texture})
+    per_pixel = paper + cover  # the stack shows the plants only if they are asked for by name
+    unknown = sorted(wanted - {*per_pixel, *table_only})
+    require(
+        not unknown,
+        f"{image} gives no feature {', '.join(unknown)}. Its bands "
+        f"({', '.join(image.names)}) allow {', '.join(indices + cover)} "
+        f"and names such as {texture[0]}.",
+    )
+    per_pixel = [name for name in per_pixel if name in wanted]
+    table_only = [name for name in table_only if name in wanted]
+    return per_pixel, table_only
 
 
 def _expanded(items: Iterable[str], groups: dict[str, list[str]]) -> set[str]:
@@ -122,6 +154,9 @@ def _settings(
         top = BRIGHTNESS_TOP if image.is_picture else REFLECTANCE_TOPS.get(band, VISIBLE_TOP)
         ranges[band] = options.grey_range or base.ranges.get(band, (0.0, top))
     texture_res_m = options.texture_res_m or base.texture_res_m or own_texture_res(image)
+    plant_threshold = options.plant_threshold
+    if plant_threshold is None:
+        plant_threshold = base.plant_threshold
     return FeatureSettings(
         values=values,
         ranges=ranges,
@@ -130,4 +165,6 @@ def _settings(
         shift=options.shift or base.shift,
         homogeneity=options.homogeneity or base.homogeneity,
         texture_res_m=texture_res_m if has_texture else None,
+        plants_only=options.plants_only or base.plants_only,
+        plant_threshold=plant_threshold,
     )

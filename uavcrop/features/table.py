@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.features.seen import SEEN
-from uavcrop.features.tiles import Tile, TileResult
-from uavcrop.features.zones import POWERS
+from uavcrop.features.tiles import TileResult
+from uavcrop.features.zones import POWERS, Tile
 from uavcrop.io.tables.parcels import set_aside
 from uavcrop.io.tables.schema import is_feature
 
@@ -43,6 +43,10 @@ class ParcelTotals:
     def seen_shares(self) -> np.ndarray:
         """Of each parcel's pixels, the share that is no gap."""
         return np.asarray(np.nan_to_num(self._moment(SEEN, 1)))
+
+    def has_pixels(self, layers: Sequence[str]) -> np.ndarray:
+        """For each parcel, whether any of these `layers` has a value in it."""
+        return np.asarray(np.any([self._sums[layer][:, 0] > 0 for layer in layers], axis=0))
 
     def _feature(self, name: str) -> np.ndarray:
         if name.endswith("_sd"):

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 
 from uavcrop.features.grain import BLURS, GRAIN_HALO, details
 from uavcrop.features.indices import vegetation_index
 from uavcrop.features.plan import Plan
+from uavcrop.features.plants import PlantSplit
 from uavcrop.features.seen import SEEN, SPECK_PX, seen_pixels
 from uavcrop.features.texture import glcm_core, quantise
-from uavcrop.features.zones import POWERS, Runs, accumulate, overlap_layers, pixel_runs
-from uavcrop.geo.grid import Grid, Window
+from uavcrop.features.zones import POWERS, Runs, Tile, accumulate, pixel_runs
+from uavcrop.geo.grid import Window
 from uavcrop.io.rasters.measures import Measure
-from uavcrop.io.tables.schema import MEASURES
+from uavcrop.io.tables.schema import COVER, MEASURES
 
 STRIP_PIXELS = 2**15  # a strip's features stay in the processor's cache until they are summed
 MIN_STRIP_HALOS = 4  # a thinner strip would spend most of its time on its halo
@@ -34,20 +34,8 @@ class TileJob:
     """Other rasters to sum, by name."""
     keep_pixels: bool
     """Whether a stack is being written."""
-
-
-@dataclass(frozen=True)
-class Tile:
-    """A core of pixels, and the parcels that reach into it."""
-
-    window: Window
-    """Its pixels."""
-    parcels: np.ndarray
-    """The positions of those parcels in the table."""
-    zones: np.ndarray
-    """Their measured parts, in pixel coordinates."""
-    layers: np.ndarray
-    """Their `overlap_layers`."""
+    split: PlantSplit | None
+    """How plants are told from soil, if any feature needs that."""
 
 
 class TileResult(NamedTuple):
@@ -59,31 +47,11 @@ class TileResult(NamedTuple):
     """Its part of the stack (features, rows, cols), if one is being written."""
 
 
-def make_tiles(grid: Grid, zones: np.ndarray, size: int, *, everywhere: bool) -> list[Tile]:
-    """The tiles to measure.
-
-    Args:
-        grid: The pixels to divide.
-        zones: The parcels, in pixel coordinates.
-        size: The side of a tile, in pixels.
-        everywhere: Whether tiles without a parcel are wanted too.
-    """
-    tree = shapely.STRtree(zones)
-    layers = overlap_layers(zones, tree)
-    tiles = []
-    for window in grid.window.tiles(size):
-        box = shapely.box(window.col, window.row, window.right, window.bottom)
-        inside = np.sort(tree.query(box, predicate="intersects"))
-        if everywhere or len(inside):
-            tiles.append(Tile(window, inside, zones[inside], layers[inside]))
-    return tiles
-
-
 def measure_tile(job: TileJob, tile: Tile) -> TileResult:
     """Read one `tile` with its halo, and compute all that the `job` asks of it."""
     plan = job.plan
     window = tile.window
-    runs = pixel_runs(tile.zones, tile.layers, window)
+    runs = pixel_runs(tile)
     halo = max(plan.halo, GRAIN_HALO, SPECK_PX)
     bands = dict(zip(plan.bands, plan.source.read(window.padded(halo), plan.bands), strict=True))
     sums = _Sums(len(tile.zones))
@@ -91,7 +59,7 @@ def measure_tile(job: TileJob, tile: Tile) -> TileResult:
     if job.keep_pixels:
         pixels = np.empty((len(plan.per_pixel), window.height, window.width), np.float32)
     core = window.within(window.padded(halo))
-    _measure_strips(plan, bands, core, runs, sums, pixels)
+    _measure_strips(job, bands, core, runs, sums, pixels)
     if len(runs.rows):
         _measure_grain(plan, bands, runs.moved(halo), sums)
         sums.add((SEEN,), seen_pixels(bands[plan.bands[0]])[None], runs.moved(halo))
@@ -115,9 +83,10 @@ class _Sums:
 
 
 def _measure_strips(
-    plan: Plan, bands: Bands, core: Window, runs: Runs, sums: _Sums, pixels: np.ndarray | None
+    job: TileJob, bands: Bands, core: Window, runs: Runs, sums: _Sums, pixels: np.ndarray | None
 ) -> None:
     """Indices and GLCM, a few rows at a time. `core` is where the tile lies within `bands`."""
+    plan = job.plan
     greys = _grey_levels(plan, bands, core.padded(plan.halo))
     strip_rows = max(STRIP_PIXELS // core.width, MIN_STRIP_HALOS * plan.halo)
     for top in range(0, core.height, strip_rows):
@@ -128,7 +97,7 @@ def _measure_strips(
         strip = Window(core.row + top, core.col, bottom - top, core.width)
         strip_bands = {band: values[strip.slices] for band, values in bands.items()}
         strip_greys = {band: grey[top : bottom + 2 * plan.halo] for band, grey in greys.items()}
-        for names, values in _strip_features(plan, strip_bands, strip_greys):
+        for names, values in _strip_features(job, strip_bands, strip_greys):
             sums.add(names, values, strip_runs)
             for name, layer in zip(names, values, strict=True):
                 if pixels is not None and name in plan.per_pixel:
@@ -145,13 +114,20 @@ def _grey_levels(plan: Plan, bands: Bands, window: Window) -> Bands:
     return greys
 
 
-def _strip_features(plan: Plan, bands: Bands, greys: Bands) -> Iterator[tuple[Names, np.ndarray]]:
+def _strip_features(job: TileJob, bands: Bands, greys: Bands) -> Iterator[tuple[Names, np.ndarray]]:
     """Groups of names with their values (names, rows, cols). The bands serve skew and grain."""
+    plan = job.plan
     positive = {band: np.maximum(values, 0) for band, values in bands.items()}
     for band, values in positive.items():
         yield (band,), values[None]
-    for index in plan.indices:
-        yield (index,), vegetation_index(index, positive)[None]
+    indices = {index: vegetation_index(index, positive) for index in plan.indices}
+    if job.split:
+        plants = job.split.plants(positive, indices[job.split.levels.index])
+        yield (COVER,), plants[None]
+        if plan.settings.plants_only:
+            indices = {name: np.where(plants == 1, indices[name], np.nan) for name in indices}
+    for index, values in indices.items():
+        yield (index,), values[None]
     settings = plan.settings
     squared = settings.homogeneity == "squared"
     for band, grey in greys.items():

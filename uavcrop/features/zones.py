@@ -1,6 +1,7 @@
 """Parcels as runs of pixels, and sums over them."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import geopandas as gpd
@@ -46,16 +47,34 @@ class Runs(NamedTuple):
         return Runs(self.rows + pixels, self.starts + pixels, self.ends + pixels, self.zones)
 
 
-def parcel_zones(parcels: gpd.GeoSeries, grid: Grid, margin_m: float) -> np.ndarray:
-    """Each parcel's measured part, in pixel coordinates. None is left without a pixel.
+@dataclass(frozen=True)
+class Tile:
+    """A core of pixels, and the parcels that reach into it."""
+
+    window: Window
+    """Its pixels."""
+    parcels: np.ndarray
+    """The positions of those parcels in the table."""
+    zones: np.ndarray
+    """Their measured parts, in pixel coordinates."""
+    layers: np.ndarray
+    """Their `overlap_layers`."""
+
+
+def without_margin(parcels: gpd.GeoSeries, margin_m: float) -> gpd.GeoSeries:
+    """The part of each of the `parcels` that lies more than `margin_m` metres inside its edge."""
+    if not margin_m:
+        return parcels
+    return _inset(parcels.to_crs(metric_crs_of(parcels)), margin_m)
+
+
+def parcel_zones(parcels: gpd.GeoSeries, grid: Grid) -> np.ndarray:
+    """Each parcel in pixel coordinates. None is left without a pixel.
 
     Args:
         parcels: Polygons in any CRS.
         grid: The pixels.
-        margin_m: How much to leave out along each edge, in metres.
     """
-    if margin_m:
-        parcels = _inset(parcels.to_crs(metric_crs_of(parcels)), margin_m)
     if not same_crs(parcels.crs, grid.crs):
         transformer(parcels.crs, grid.crs)  # says why, if the one cannot be converted to the other
         parcels = parcels.to_crs(grid.crs)
@@ -65,6 +84,26 @@ def parcel_zones(parcels: gpd.GeoSeries, grid: Grid, margin_m: float) -> np.ndar
     for index in np.flatnonzero(is_thin & ~shapely.is_empty(zones)):
         zones[index] = _with_a_pixel(zones[index])
     return zones
+
+
+def make_tiles(grid: Grid, zones: np.ndarray, size: int, *, everywhere: bool) -> list[Tile]:
+    """The tiles to measure.
+
+    Args:
+        grid: The pixels to divide.
+        zones: The parcels, in pixel coordinates.
+        size: The side of a tile, in pixels.
+        everywhere: Whether tiles without a parcel are wanted too.
+    """
+    tree = shapely.STRtree(zones)
+    layers = overlap_layers(zones, tree)
+    tiles = []
+    for window in grid.window.tiles(size):
+        box = shapely.box(window.col, window.row, window.right, window.bottom)
+        inside = np.sort(tree.query(box, predicate="intersects"))
+        if everywhere or len(inside):
+            tiles.append(Tile(window, inside, zones[inside], layers[inside]))
+    return tiles
 
 
 def overlap_layers(zones: np.ndarray, tree: shapely.STRtree) -> np.ndarray:
@@ -87,19 +126,15 @@ def overlap_layers(zones: np.ndarray, tree: shapely.STRtree) -> np.ndarray:
     return layers
 
 
-def pixel_runs(zones: np.ndarray, layers: np.ndarray, window: Window) -> Runs:
-    """The pixels of a tile that lie in each zone, counted from the tile's corner.
-
-    Args:
-        zones: Polygons in pixel coordinates.
-        layers: Their `overlap_layers`.
-        window: The tile.
-    """
+def pixel_runs(tile: Tile) -> Runs:
+    """The pixels of a `tile` that lie in each of its zones, counted from its corner."""
+    window = tile.window
     shape = window.height, window.width
     transform = Affine.translation(window.col, window.row)
     found = [np.empty((0, len(Runs._fields)), np.int64)]
-    for layer in np.unique(layers):
-        numbered = [(zones[index], index + 1) for index in np.flatnonzero(layers == layer).tolist()]
+    for layer in np.unique(tile.layers):
+        members = np.flatnonzero(tile.layers == layer).tolist()
+        numbered = [(tile.zones[index], index + 1) for index in members]
         labels = features.rasterize(numbered, shape, transform=transform, dtype="int32")
         found.append(_runs(labels))
     table = np.concatenate(found)

@@ -10,7 +10,7 @@ from uavcrop.crops.crop_map import OBSERVED, PREDICTED
 from uavcrop.crops.dataset import FlightTable
 from uavcrop.crops.novelty import HEIGHT
 from uavcrop.crops.structure.calendar import CropDates
-from uavcrop.io.tables.schema import BARE, HARVESTED, OTHER, UNKNOWN
+from uavcrop.io.tables.schema import BARE, COVER, HARVESTED, OTHER, UNKNOWN
 
 
 class GreennessLimits(NamedTuple):
@@ -24,6 +24,7 @@ GREENNESS = {
     "ndvi": GreennessLimits(0.2, 0.5),  # the usual limits of soil and of full cover
     "exg": GreennessLimits(0.05, 0.2),  # for colour images: grey and brown soil give about 0
 }
+COVER_LIMITS = GreennessLimits(0.02, 0.5)  # a judgement: a few weeds, and more plants than soil
 STANDING_M = 0.2  # higher than stubble: a ripe crop has lost its green, but not its height
 FLAT_M = 0.03  # within the noise of a height model: such land is bare, whatever its soil's colour
 
@@ -40,10 +41,10 @@ def with_bare_fields(
         has_sample: Whether a parcel has a sample that is valid on that date.
     """
     crops = mapped["crop"]
-    is_bare, is_closed = _cover(flights[-1].features)
+    is_bare, is_closed = _cover(flights[-1])
     was_green = np.zeros(len(mapped), bool)
     for flight in flights[:-1]:
-        was_green |= _has_crop(flight.features)
+        was_green |= _has_crop(flight)
     is_observed = (mapped["crop_source"] == OBSERVED).to_numpy()
 
     # A date that the user gave outweighs a field's looks.
@@ -64,23 +65,28 @@ def with_bare_fields(
     )
 
 
-def _cover(features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _cover(flight: FlightTable) -> tuple[np.ndarray, np.ndarray]:
     """Whether each parcel is bare, and whether it is closed and green. A gap is neither."""
-    greenness, limits = _greenness(features)
+    greenness, limits = _greenness(flight)
+    features = flight.features
     height = features.get(HEIGHT, pd.Series(np.nan, features.index)).to_numpy()
     is_brown = (greenness < limits.bare) & ~(height > STANDING_M)
     is_flat = (height < FLAT_M) & (greenness < limits.closed)
     return is_brown | is_flat, greenness >= limits.closed
 
 
-def _has_crop(features: pd.DataFrame) -> np.ndarray:
+def _has_crop(flight: FlightTable) -> np.ndarray:
     """Well above the limit of bare soil, so that a field which hovers about it is not harvested."""
-    greenness, limits = _greenness(features)
-    return np.asarray((greenness > (limits.bare + limits.closed) / 2) & ~_cover(features)[0])
+    greenness, limits = _greenness(flight)
+    return np.asarray((greenness > (limits.bare + limits.closed) / 2) & ~_cover(flight)[0])
 
 
-def _greenness(features: pd.DataFrame) -> tuple[np.ndarray, GreennessLimits]:
-    for index, limits in GREENNESS.items():
-        if index in features:
-            return features[index].to_numpy(), limits
+def _greenness(flight: FlightTable) -> tuple[np.ndarray, GreennessLimits]:
+    features = flight.features
+    choices = GREENNESS
+    if flight.settings and flight.settings.plants_only:  # its indices say nothing of the soil
+        choices = {COVER: COVER_LIMITS}
+    for name, limits in choices.items():
+        if name in features:
+            return features[name].to_numpy(), limits
     return np.full(len(features), np.nan), GREENNESS["ndvi"]

@@ -44,6 +44,8 @@ PAPER_INDICES = (
 VISIBLE_INDICES = ("exg", "exr", "exgr", "ngrdi", "gli", "vari", "rgbvi", "mgrvi")
 MEASURES = ("mean", "var", "hom", "con", "dis", "ent", "asm", "cor")
 """The GLCM's measures, in the order in which they are computed and stored."""
+COVER = "cover"
+"""The share of a parcel that shows plants."""
 TWINS = {"sr": "rvi"}
 """The same formula under two names. Only one takes part in selection and training."""
 
@@ -54,13 +56,23 @@ _INDEX = "|".join(PAPER_INDICES + VISIBLE_INDICES)
 _BAND = "|".join(REFLECTIVE)
 _MEASURE = "|".join(MEASURES)
 FEATURE_NAME = re.compile(
-    rf"({_INDEX})(_sd)?|({_BAND})_({_MEASURE}|skew|grain\d)|extra_\w+_(mean|sd)"
+    rf"({_INDEX})(_sd)?|({_BAND})_({_MEASURE}|skew|grain\d)|{COVER}|extra_\w+_(mean|sd|p50|p90)"
 )
 
 
 def is_feature(name: object) -> bool:
     """Whether a column's `name` is one that `features` gives."""
     return bool(FEATURE_NAME.fullmatch(str(name)))
+
+
+def features_in(table: pd.DataFrame) -> list[str]:
+    """The columns of `table` that `features` gave.
+
+    `cover` is an everyday word. In a table from the first release or from another program, neither
+    of which has `seen_share`, it is one of the user's own attributes.
+    """
+    names = [name for name in table if is_feature(name)]
+    return names if "seen_share" in table else [name for name in names if name != COVER]
 
 
 def lacks_imagery(table: pd.DataFrame) -> np.ndarray:
@@ -107,6 +119,10 @@ class FeatureSettings:
     """`squared` or `absolute`."""
     texture_res_m: float | None = None
     """The pixel size at which texture was measured. None if it is not known, or none was."""
+    plants_only: bool = False
+    """Whether the indices leave out the soil."""
+    plant_threshold: float | None = None
+    """The index between plants and soil, if the user gave it. Flights may differ in this."""
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> FeatureSettings | None:
@@ -122,6 +138,8 @@ class FeatureSettings:
             shift=tuple(stored["shift"]),
             homogeneity=stored["homogeneity"],
             texture_res_m=stored.get("texture_res_m"),
+            plants_only=stored.get("plants_only", False),
+            plant_threshold=stored.get("plant_threshold"),
         )
 
     def differences(self, other: FeatureSettings) -> list[str]:
@@ -132,6 +150,8 @@ class FeatureSettings:
             if band in other.ranges:
                 pairs[f"grey-level range of {band}"] = self.ranges[band], other.ranges[band]
         found = [f"{name} {own} against {its}" for name, (own, its) in pairs.items() if own != its]
+        if self.plants_only != other.plants_only:
+            found.append("only one has --plants-only")
         own_m = self.texture_res_m
         other_m = other.texture_res_m
         if own_m and other_m and not same_pixel_size(own_m, other_m):

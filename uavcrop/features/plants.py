@@ -1,0 +1,178 @@
+"""Which pixels show plants, and which show soil.
+
+The split lies halfway between two peaks of the scene's histogram: that of its greenest soil and
+that of its palest crop. A method that always cuts the histogram in two, such as Otsu's, would find
+plants on bare land and soil in a closed crop. So each peak is first named by what leaves and soil
+can look like, and a scene may have no peak of one kind.
+
+The limits were chosen by trial on wheat-trial, uav-repeat, uav-crops and flanders-season.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from uavcrop.features.indices import BANDS_OF, vegetation_index
+from uavcrop.features.peaks import Peak, peaks_of
+
+Bands = Mapping[str, np.ndarray]
+
+# A leaf's green is brighter than its blue, unlike most water's. A yellowing leaf's is about as
+# bright as its red, unlike that of brown or yellow soil.
+GREEN_TO_BLUE = 1.1
+GREEN_TO_RED = 0.9
+# A plainly green pixel. Soil's ExG is about 0, and its NGRDI reaches 0.1 in wheat-trial.
+PLAIN_GREEN_EXG = 0.2
+PLAIN_GREEN_NGRDI = 0.15
+
+SOIL_DEVIATIONS = 3  # the split keeps this far from the soil's peak, so that noise is no plant
+FAINT_SHARE = 0.1  # of the median brightness: the most that is called faint in a dim image
+
+
+class Levels(NamedTuple):
+    """What is known beforehand of an index, in its own values."""
+
+    index: str
+    """Its name."""
+    soil: float
+    """Stands in for the soil's peak in a scene that has none."""
+    crop: float
+    """Stands in for the crop's peak. No soil comes near it."""
+    soil_limit: float
+    """No soil's peak is higher, unless its colour gives it away."""
+    lowest_split: float
+    """Below this lie water and roads."""
+    highest_split: float
+    """A pale plot that is too small to make a peak must still lie above the split."""
+    faint: float
+    """A difference between bands, in reflectance or brightness, that may be only noise."""
+
+
+REFLECTANCE_NDVI = Levels("ndvi", 0.2, 0.7, 0.55, 0.15, 0.6, faint=0.02)
+REFLECTANCE_EXG = Levels("exg", 0.0, 0.3, 0.11, 0.06, 0.15, faint=0.01)
+REFLECTANCE_NGRDI = Levels("ngrdi", -0.1, 0.25, 0.12, 0.0, 0.15, faint=0.005)
+# A picture's brightness is about the square root of reflectance, which halves its NDVI.
+PICTURE_NDVI = Levels("ndvi", 0.0, 0.4, 0.25, 0.05, 0.3, faint=0.05)
+PICTURE_EXG = REFLECTANCE_EXG._replace(faint=0.07)
+PICTURE_NGRDI = Levels("ngrdi", -0.05, 0.15, 0.03, 0.0, 0.08, faint=0.02)
+
+
+def levels_for(bands: Collection[str], is_picture: bool) -> Levels | None:
+    """The best index for telling plants from soil, or None if the bands give none.
+
+    Args:
+        bands: The names of the image's bands.
+        is_picture: Whether it holds 8-bit brightness, and not reflectance.
+    """
+    choices = (REFLECTANCE_NDVI, REFLECTANCE_EXG, REFLECTANCE_NGRDI)
+    if is_picture:
+        choices = (PICTURE_NDVI, PICTURE_EXG, PICTURE_NGRDI)
+    for levels in choices:
+        if set(BANDS_OF[levels.index]) <= set(bands):
+            return levels
+    return None
+
+
+def bands_for(levels: Levels, bands: Collection[str]) -> list[str]:
+    """Those of an image's `bands` that a split with these `levels` looks at."""
+    wanted = {*BANDS_OF[levels.index], "red", "green", "blue"}
+    return [band for band in bands if band in wanted]
+
+
+@dataclass(frozen=True)
+class PlantSplit:
+    """How the plants of one scene are told from its soil."""
+
+    levels: Levels
+    """The index that is used."""
+    threshold: float
+    """Its value above which a pixel can be a plant."""
+    is_given: bool = False
+    """Whether the user set that value. It then decides alone."""
+
+    @classmethod
+    def of_scene(cls, levels: Levels, sample: Bands) -> PlantSplit:
+        """The split that suits a scene.
+
+        Args:
+            levels: From `levels_for`.
+            sample: Pixels from all over the scene, by band. None is negative or a gap.
+        """
+        brightness = _brightness(levels, sample)
+        if brightness.size:
+            faint = min(levels.faint, FAINT_SHARE * float(np.median(brightness)))
+            levels = levels._replace(faint=faint)
+        index = vegetation_index(levels.index, sample)
+        least = levels.lowest_split if levels.index == "ndvi" else levels.soil_limit
+        is_leaf = (index > least) & _may_be_leaf(levels, index, sample)
+        is_lit = brightness > levels.faint
+        peaks = peaks_of(index[is_lit], is_leaf[is_lit])
+        return cls(levels, round(_threshold(levels, peaks), 3))
+
+    def plants(self, bands: Bands, index: np.ndarray) -> np.ndarray:
+        """float32: 1 for a plant, 0 for anything else, NaN for a gap or a pixel too dark to tell.
+
+        Args:
+            bands: Reflectance or brightness by band. It must not be negative.
+            index: The values of `levels.index` for the same pixels.
+        """
+        is_plant = index > self.threshold
+        if self.is_given:
+            is_clear = np.isfinite(index)
+        else:
+            is_plant &= _may_be_leaf(self.levels, index, bands)
+            brightness = _brightness(self.levels, bands)
+            # In deep shade, the camera's noise alone can give any index.
+            is_faint_plant = is_plant & (index * brightness < self.levels.faint)
+            is_clear = (brightness > self.levels.faint) & ~is_faint_plant
+        plants = is_plant.astype(np.float32)
+        plants[~is_clear] = np.nan
+        return plants
+
+
+def _threshold(levels: Levels, peaks: list[Peak]) -> float:
+    palest_crop = min((peak.value for peak in peaks if peak.is_marked), default=np.inf)
+    soils = [peak for peak in peaks if peak.value < palest_crop]
+    soil = soils[-1] if soils else Peak(levels.soil, deviation=0, is_marked=False)
+    clear_of_soil = min(soil.value + SOIL_DEVIATIONS * soil.deviation, levels.crop)
+    if np.isfinite(palest_crop):
+        if not soils:  # it must lie below the crop, however pale that is
+            soil = soil._replace(value=min(soil.value, palest_crop / 2))
+        halfway = (soil.value + palest_crop) / 2
+        threshold = min(halfway, max(levels.highest_split, clear_of_soil))
+    else:
+        halfway = (soil.value + levels.crop) / 2
+        threshold = max(min(halfway, levels.highest_split), clear_of_soil)
+    return max(threshold, levels.lowest_split)
+
+
+def _brightness(levels: Levels, bands: Bands) -> np.ndarray:
+    """The index's denominator."""
+    first, *others = (bands[band] for band in BANDS_OF[levels.index])
+    return np.asarray(sum(others, first))
+
+
+def _may_be_leaf(levels: Levels, index: np.ndarray, bands: Bands) -> np.ndarray:
+    """A second opinion, from the colour. It keeps a second kind of soil from passing for plants."""
+    if levels.index == "ndvi":
+        return np.asarray((index > levels.soil_limit) | _is_plainly_green(bands))
+    return _has_leaf_hue(bands)
+
+
+def _is_plainly_green(bands: Bands) -> np.ndarray:
+    if "green" not in bands:
+        return np.zeros(bands["red"].shape, bool)
+    if "blue" not in bands:
+        return vegetation_index("ngrdi", bands) > PLAIN_GREEN_NGRDI
+    return np.asarray((vegetation_index("exg", bands) > PLAIN_GREEN_EXG) & _has_leaf_hue(bands))
+
+
+def _has_leaf_hue(bands: Bands) -> np.ndarray:
+    has_hue: np.ndarray = bands["green"] > GREEN_TO_RED * bands["red"]
+    if "blue" in bands:
+        has_hue &= bands["green"] > GREEN_TO_BLUE * bands["blue"]
+    return has_hue
