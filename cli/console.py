@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import io
 import json
 import logging
 import os
@@ -40,6 +42,17 @@ class Messages(logging.Handler):
         heading = "Warning: " if record.levelno >= logging.WARNING else ""
         # sys.stderr is looked up each time, since a progress bar swaps it to print above itself.
         print(heading + record.getMessage(), file=sys.stderr)
+
+
+def print_any_text() -> None:
+    """Write what standard output's encoding lacks as an escape, as standard error does.
+
+    On Windows, pipes and files get a code page such as cp1252. JSON is ASCII, so it is unchanged.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        is_utf_8 = codecs.lookup(sys.stdout.encoding).name == "utf-8"
+        # UTF-8 lacks only the stand-ins for a file name's stray bytes, which are printed as bytes.
+        sys.stdout.reconfigure(errors="surrogateescape" if is_utf_8 else "backslashreplace")
 
 
 def show_messages(*, quiet: bool) -> None:

@@ -33,7 +33,7 @@ from . import (
     vlm_segment,
     vlm_train,
 )
-from .console import show_messages
+from .console import print_any_text, show_messages
 
 COMMANDS = (
     run,
@@ -66,6 +66,10 @@ class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of the work
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        print_any_text()  # before the arguments are read, since --help prints then
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -92,3 +96,5 @@ def main(quiet: bool) -> None:
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if threading.current_thread() is threading.main_thread():  # unwinding clears the scratch files
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+        if sys.platform == "win32":  # Ctrl-Break
+            signal.signal(signal.SIGBREAK, lambda *_: sys.exit(TERMINATED))

@@ -7,6 +7,8 @@ from click.testing import CliRunner
 from hypothesis import settings
 from uavcrop_cli.main import main
 
+from tests.windows import Windows
+from uavcrop.runtime import moving
 from uavcrop.simulate.options import SampleSeason
 from uavcrop.simulate.sample import sample
 
@@ -34,6 +36,15 @@ def data():
 def season(tmp_path_factory):
     """A synthetic season of six flights. Tests must not change it."""
     return sample(tmp_path_factory.mktemp("season"), SampleSeason(5, res_m=0.2, density=25)).path
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    """Files obey Windows' rules. The test fails if it moves or deletes one that it has open."""
+    monkeypatch.setattr(moving, "PAUSES_S", (0,))
+    rules = Windows(monkeypatch)
+    yield rules
+    assert not rules.own_faults
 
 
 class Cli:

@@ -50,11 +50,22 @@ def holds_other_layers(path: Path) -> bool:
     return bool(contents - {path.stem.lower()})
 
 
+def require_unlocked(path: Path) -> None:
+    """Raise an error if another program's transaction would keep us from saving to a GeoPackage.
+
+    Args:
+        path: The GeoPackage, which is not changed.
+    """
+    with _opened(path) as database:
+        database.execute("BEGIN EXCLUSIVE")
+        database.rollback()
+
+
 def replace_layer(written: Path, target: Path, scratch: Path) -> None:
     """Bring the one layer of a new GeoPackage into an existing one.
 
     Args:
-        written: The new file, which has the same name as the target.
+        written: The new file. Its layer is named after the target.
         target: The GeoPackage that holds other layers.
         scratch: A folder for a copy of the target. GDAL works on that, since it needs several
             transactions to replace a layer.

@@ -8,11 +8,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from urllib.parse import quote, unquote, urlsplit
 
-from uavcrop.runtime.errors import InputError
+from uavcrop.runtime.errors import InputError, OutputError
 
 PathLike = str | os.PathLike[str]
 
@@ -20,6 +20,9 @@ PathLike = str | os.PathLike[str]
 ADDRESS = re.compile(r"(https?|s3):[/\\]{1,2}(.*)", re.IGNORECASE | re.DOTALL)
 GDAL_PREFIXES = {"/vsis3/": "s3://", "/vsicurl/": ""}
 URL_PUNCTUATION = "%/:?&=@+,;$!*'()[]~"
+WINDOWS_FORBIDDEN_CHARACTER = re.compile(r'[<>:"|?*\x00-\x1f]')
+WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|COM[1-9¹²³]|LPT[1-9¹²³]) *(\..*)?", re.IGNORECASE)
+"""These two follow Microsoft's "Naming Files, Paths, and Namespaces"."""
 
 if TYPE_CHECKING:
     _SystemPath = Path
@@ -110,6 +113,30 @@ def optional_path(path: PathLike | None) -> Path | None:
 def is_remote(path: PathLike) -> bool:
     """Whether the path is the address of a file on a server."""
     return isinstance(as_path(path), RemotePath)
+
+
+def require_valid_name(output: PurePath) -> None:
+    """On Windows, refuse a name that would not give an ordinary file.
+
+    It takes `nul.csv` for a device, and `12:30.csv` for a hidden stream of the file `12`.
+
+    Args:
+        output: A file to write.
+    """
+    if not isinstance(output, PureWindowsPath):
+        return
+    names = output.parts[1:] if output.anchor else output.parts
+    for name in names:
+        if WINDOWS_FORBIDDEN_CHARACTER.search(name):
+            raise OutputError(
+                f'{output} cannot be written: Windows allows none of < > : " | ? * in a name. '
+                "Choose another output."
+            )
+        if WINDOWS_DEVICE.fullmatch(name):
+            raise OutputError(
+                f"{output} cannot be written: Windows keeps the name {name} for a device. "
+                "Choose another output."
+            )
 
 
 def gdal_name(path: Path) -> str:

@@ -2,13 +2,12 @@
 
 Every run has a folder and a lock of its own, under a name that is never used again. The lock is
 held for as long as the folder exists. So a folder whose lock is free was left by a run that was
-killed, and anyone may delete it without holding anything that another run could need.
+killed, and anyone may clear it up without holding anything that another run could need.
 """
 
 import hashlib
 import os
 import secrets
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +15,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from uavcrop.io.publishing import recover
 from uavcrop.runtime.errors import OutputError
+from uavcrop.runtime.moving import remove_folder
+from uavcrop.runtime.open_files import release
 
 SCRATCH_PREFIX = ".uavcrop-part-"
 LOCK_SUFFIX = ".lock"
@@ -28,6 +30,9 @@ WAIT_FOR_LATER_S = 5.0
 """Longer, so that of two runs that start together the later one gives way and the first goes on."""
 STRAY_LOCK_AGE_S = 3600
 """A lock with no folder may be that of a run which is just starting, unless it is this old."""
+
+_own_folders: set[Path] = set()
+"""Those that this process has claimed and not given up yet."""
 
 
 @contextmanager
@@ -41,9 +46,10 @@ def claimed(target: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     _clear_abandoned(parent)
 
-    digest = hashlib.sha256(os.fsencode(target.name)).hexdigest()
+    digest = hashlib.sha256(os.fsencode(os.path.normcase(target.name))).hexdigest()
     start = SCRATCH_PREFIX + digest[:DIGEST_LENGTH]
     folder = parent / f"{start}-{time.time_ns():x}-{secrets.token_hex(3)}"
+    _own_folders.add(folder)
     try:
         with FileLock(_lock_of(folder), timeout=0):
             try:
@@ -51,9 +57,12 @@ def claimed(target: Path) -> Iterator[Path]:
                 _require_no_rival(folder, start, target)
                 yield folder
             finally:
-                shutil.rmtree(folder, ignore_errors=True)
+                remove_folder(folder)
     finally:
         _remove(folder)
+        _own_folders.discard(folder)
+        if not _own_folders:  # the command has ended, and its caller may want to move the inputs
+            release()
 
 
 def _require_no_rival(folder: Path, start: str, target: Path) -> None:
@@ -65,6 +74,7 @@ def _require_no_rival(folder: Path, start: str, target: Path) -> None:
             raise OutputError(
                 f"Another run is writing {target}. Wait for it, or choose another output."
             )
+        recover(rival)
         _remove(rival)
 
 
@@ -72,7 +82,8 @@ def _clear_abandoned(parent: Path) -> None:
     for leftover in parent.glob(f"{SCRATCH_PREFIX}*"):
         with suppress(OSError):  # another run may be clearing it too
             if leftover.is_dir():
-                if not _is_in_use(leftover, wait_s=0):
+                if leftover not in _own_folders and not _is_in_use(leftover, wait_s=0):
+                    recover(leftover)
                     _remove(leftover)
             elif _is_stray_lock(leftover):
                 leftover.unlink()
@@ -93,7 +104,7 @@ def _is_in_use(folder: Path, wait_s: float) -> bool:
 
 
 def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+    remove_folder(folder)
     with suppress(OSError):
         _lock_of(folder).unlink()
 

@@ -66,9 +66,14 @@ def with_sidecars(path: Path) -> list[Path]:
     found = [path]
     for sidecar in _sidecars(path):
         # Where letter case does not count, two spellings name one file.
-        if _is_file(sidecar) and sidecar.stat().st_size and not sidecar.samefile(found[-1]):
+        if _is_file(sidecar) and sidecar.stat().st_size and not _is_respelt(sidecar, found[-1]):
             found.append(sidecar)
     return found
+
+
+def _is_respelt(path: Path, other: Path) -> bool:
+    # The names are compared too, since on some Windows drives `samefile` holds for any two files.
+    return path.name.lower() == other.name.lower() and path.samefile(other)
 
 
 def _is_file(path: Path) -> bool:

@@ -1,14 +1,19 @@
 """Outputs appear whole or not at all: each is written in a hidden folder, then moved into place."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from uavcrop.io.geopackage import holds_other_layers, replace_layer
-from uavcrop.io.paths import is_remote
+from uavcrop.io.geopackage import holds_other_layers, replace_layer, require_unlocked
+from uavcrop.io.paths import is_remote, require_valid_name
+from uavcrop.io.publishing import NEW_FOLDER, publish
 from uavcrop.io.scratch import claimed
 from uavcrop.io.sidecars import companions, read_record, record_file, with_sidecars
 from uavcrop.runtime.errors import OutputError, require
+from uavcrop.runtime.moving import move, require_movable
+
+LAYER_FILE = "layer.gpkg"
+"""In a scratch folder, the new layer for a GeoPackage that holds others."""
 
 
 class Staging:
@@ -19,7 +24,7 @@ class Staging:
 
     def __getitem__(self, output: Path) -> Path:
         """The path to write in place of an output. Files written beside it are published too."""
-        return self._folders[output] / "new" / output.name
+        return self._folders[output] / NEW_FOLDER / output.name
 
     @property
     def scratch(self) -> Path:
@@ -48,17 +53,14 @@ def staged(
             staging = Staging(folders)
             for target in targets:
                 staging[target].parent.mkdir()
-                holds_other_layers(target)  # refuses now what could not be kept later
+            # Claiming may have brought back an output that a killed run was replacing.
+            check_outputs(targets, inputs, overwrite=overwrite)
+            require_replaceable(targets)
             yield staging
 
             check_outputs(targets, inputs, overwrite=overwrite)  # files may have come meanwhile
-            # Adding a layer can still fail, so it goes before anything is moved.
-            for target in targets:
-                if staging[target].exists() and holds_other_layers(target):
-                    replace_layer(staging[target], target, folders[target])
-                    staging[target].unlink()
-            for target in reversed(targets):  # the main output comes last and marks the end
-                _publish(staging[target], target, overwrite=overwrite)
+            require_replaceable(targets)
+            _publish_all(staging, folders, overwrite=overwrite)
     except OSError as error:
         cause = error.strerror or error.__cause__ or error
         raise OutputError(
@@ -82,20 +84,31 @@ def check_outputs(
         len(distinct) == len(outputs),
         f"Two outputs have the same name among {', '.join(map(str, outputs))}. Rename one.",
     )
-    sources = [path for path in inputs if path and path.exists()]
+    owners = _input_parts(inputs)
     for output in outputs:
         if is_remote(output):
             raise OutputError(f"{output} is on a server. Write to this computer, and upload that.")
+        require_valid_name(output)
         if output.is_dir():
             raise OutputError(f"{output} is a folder. Name a file to write.")
         taken = _files_of(output)
-        for source in sources:
-            _require_apart(output, taken, source)
+        _require_apart(output, taken, owners)
         if not output.exists() and read_record(output):
             # Our own record of a file that the user has deleted is in nobody's way.
             taken = [path for path in taken if path != record_file(output)]
         if taken and not overwrite:
             raise OutputError(f"{taken[0]} exists. Use --overwrite to replace it.")
+
+
+def require_replaceable(outputs: Iterable[Path]) -> None:
+    """Raise an error if another program holds a file that writing these outputs would replace.
+
+    Args:
+        outputs: The files to write.
+    """
+    for output in outputs:
+        if not holds_other_layers(output):  # SQLite can change such a file while it is open
+            require_movable(_files_of(output))
 
 
 def require_suffix(path: Path | None, suffixes: Collection[str]) -> None:
@@ -116,46 +129,60 @@ def _files_of(path: Path) -> list[Path]:
     return [file for file in [path, *companions(path)] if file.exists()]
 
 
-def _require_apart(output: Path, taken: list[Path], source: Path) -> None:
+def _identity(path: Path) -> Hashable:
+    """What is the same for every name and link of one file."""
+    status = path.stat()
+    if status.st_ino:
+        return status.st_dev, status.st_ino
+    return path.resolve()  # some network and cloud drives on Windows give every file the number 0
+
+
+def _input_parts(inputs: Iterable[Path | None]) -> dict[Hashable, Path]:
+    """The input that each existing file belongs to, by the file's identity."""
+    owners = {}
+    sources = [path for path in inputs if path and path.exists()]
+    for source in sources:
+        parts = [source]
+        if source.is_file():
+            parts += companions(source)
+            # A .prj beside a shapefile of the same name is that shapefile's, and not a raster's.
+            parts += [
+                part
+                for part in with_sidecars(source)
+                if part.suffix.lower() != ".prj" or not part.with_suffix(".shp").exists()
+            ]
+        owners |= {_identity(part): source for part in parts}
+    return owners
+
+
+def _require_apart(output: Path, taken: list[Path], owners: dict[Hashable, Path]) -> None:
     """Refuse an output that would replace an input or one of its parts."""
-    if not taken:
-        return
-    if output.exists() and output.samefile(source):
-        raise OutputError(f"{output} is also an input. Choose another output.")
-    parts = _files_of(source)
-    if source.is_file():
-        # A .prj beside a shapefile of the same name is that shapefile's, and not a raster's.
-        parts += [
-            part
-            for part in with_sidecars(source)
-            if part.suffix.lower() != ".prj" or not part.with_suffix(".shp").exists()
-        ]
     for path in taken:
-        if any(map(path.samefile, parts)):
-            raise OutputError(
-                f"Writing {output} would replace {path}, which belongs to the input {source}. "
-                "Choose another output."
-            )
+        source = owners.get(_identity(path))
+        if source is None:
+            continue
+        if path == output and _identity(source) == _identity(output):
+            raise OutputError(f"{output} is also an input. Choose another output.")
+        raise OutputError(
+            f"Writing {output} would replace {path}, which belongs to the input {source}. "
+            "Choose another output."
+        )
 
 
-def _publish(written: Path, target: Path, *, overwrite: bool) -> None:
-    files = list(written.parent.iterdir())
-    files.sort(key=lambda path: path.suffix.lower() == target.suffix.lower())
-    if any(path.name.lower() == target.name.lower() for path in files):
-        _remove_stale(target)
-    for path in files:
-        destination = target.with_name(path.name)
-        if overwrite or not destination.exists():
-            path.replace(destination)
+def _publish_all(staging: Staging, folders: dict[Path, Path], *, overwrite: bool) -> None:
+    """Replace every output, or none."""
+    layered = [path for path in folders if staging[path].exists() and holds_other_layers(path)]
+    layers = {path: folders[path] / LAYER_FILE for path in layered}
+    for target, layer in layers.items():
+        require_unlocked(target)
+        move(staging[target], layer)
 
-
-def _remove_stale(target: Path) -> None:
-    """Indexes, statistics, journals and our record must not outlive the file that they describe."""
-    stale = companions(target)
-    if not read_record(target):  # a file of that name is the user's, and misleads nobody
-        stale = [path for path in stale if path != record_file(target)]
-    if target.suffix.lower() == ".shp":
-        # The .shp goes first and returns last, so that a half-replaced set cannot pass for whole.
-        stale.insert(0, target)
-    for path in stale:
-        path.unlink(missing_ok=True)
+    main_output = next(iter(folders), None)
+    with ExitStack() as undo:
+        for target in reversed(folders):  # the main output comes last and marks the end
+            is_last = target == main_output and not layers
+            publish(folders[target], target, undo, overwrite=overwrite, is_last=is_last)
+        # Moves can be undone and this cannot, so it goes after them.
+        for target, layer in layers.items():
+            replace_layer(layer, target, folders[target])
+        undo.pop_all()

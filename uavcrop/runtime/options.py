@@ -28,6 +28,9 @@ class OptionError(InputError):
         self.option = option
         self.problem = problem
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputError, self.args  # so that a cluster's worker can send it back
+
 
 @dataclass(frozen=True)
 class Option:

@@ -5,11 +5,10 @@ handle per file lets each block be decoded once.
 """
 
 import os
-import threading
 import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +22,9 @@ from uavcrop.geo.grid import Window
 from uavcrop.io.paths import gdal_name, is_remote
 from uavcrop.io.rasters.remote import last_seen, network_settings
 from uavcrop.runtime.errors import InputError, require
+from uavcrop.runtime.open_files import kept_open, release
 
 BLOCK_CACHE_BYTES = 384 * 2**20  # GDAL's own default grows with the computer's memory
-MAX_OPEN_FILES = 32  # a few flights of one file per band, and far below any system's limit
 
 # Without these, GDAL fills the missing part of a short JPEG or PNG and only warns.
 STRICT_DECODING = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False}
@@ -44,11 +43,11 @@ def dataset(path: Path, vrt: str | None = None) -> Iterator[DatasetReader]:
     if remote:
         settings |= network_settings()
     version = last_seen(path) if remote else _local_version(path)
+    name = vrt or absolute_name(path)
+    key = (name, version)  # so that a file which has changed is opened afresh
     try:
-        with rasterio.Env(**settings):
-            source, lock = _open(vrt or absolute_name(path), version)
-            with lock:
-                yield source
+        with rasterio.Env(**settings), kept_open(path, key, partial(_open, name)) as source:
+            yield source
     except RasterioError as error:
         if remote:  # GDAL's own message quotes the whole address
             raise InputError(
@@ -73,7 +72,7 @@ def read_stored(source: DatasetReader, indexes: tuple[int, ...], window: Window)
 
 def close_datasets() -> None:
     """Close every file that is not being read at this moment."""
-    _open.cache_clear()
+    release()
 
 
 def bound_block_cache() -> None:
@@ -88,10 +87,8 @@ def _local_version(path: Path) -> Hashable:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-@lru_cache(maxsize=MAX_OPEN_FILES)
-def _open(name: str, version: Hashable) -> tuple[DatasetReader, threading.RLock]:
-    """`version` is part of the cache's key, so that a file which has changed is opened afresh."""
+def _open(name: str) -> DatasetReader:
     bound_block_cache()
     warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # callers say it better
     with rasterio.Env(GDAL_NUM_THREADS="ALL_CPUS"):
-        return rasterio.open(name), threading.RLock()
+        return rasterio.open(name)

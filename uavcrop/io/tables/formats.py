@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 import geopandas as gpd
@@ -34,6 +34,7 @@ from uavcrop.io.tables.sizes import check_rows
 from uavcrop.io.tables.text import read_xml
 from uavcrop.io.tables.vectors import vector_layers
 from uavcrop.runtime.errors import InputError
+from uavcrop.runtime.moving import remove_folder
 
 PARQUET_SUFFIXES = (".parquet", ".geoparquet")
 TEXT_COLUMNS_KEY = "text_columns"
@@ -126,7 +127,9 @@ def _archive_layers(
 
 
 def _temporary_folder(stack: ExitStack) -> Path:
-    return Path(stack.enter_context(TemporaryDirectory(prefix="uavcrop-")))
+    folder = Path(mkdtemp(prefix="uavcrop-"))
+    stack.callback(remove_folder, folder)
+    return folder
 
 
 def _is_note(file: Path) -> bool:
