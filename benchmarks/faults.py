@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import rasterio
 import rasterio.mask
+import shapely
 
 from benchmarks.measure import row
 from uavcrop import api
@@ -78,10 +79,13 @@ def height_errors(maps: Path, truth: Path) -> pd.DataFrame:
     return pd.DataFrame(errors)
 
 
-def _canopy_top(chm: rasterio.DatasetReader, shape: object) -> float:
+def _canopy_top(chm: rasterio.DatasetReader, shape: shapely.Geometry) -> float:
+    """NaN where most of the plot has no height."""
     pixels, _ = rasterio.mask.mask(chm, [shape], crop=True, filled=False)
     heights = np.ma.masked_invalid(pixels).compressed()
-    return float(np.percentile(heights, CANOPY_PERCENTILE)) if heights.size else np.nan
+    if heights.size <= shape.area / np.prod(chm.res) / 2:
+        return np.nan
+    return float(np.percentile(heights, CANOPY_PERCENTILE))
 
 
 def _rmse(errors: np.ndarray) -> str:

@@ -212,3 +212,22 @@ def test_a_ground_class_on_the_lowest_leaves_of_a_closed_canopy_is_refused(measu
     classes = np.where(z - incline(x, y) < 1.5, 2, 1)
     with pytest.raises(NoGroundError):
         measure((x, y, z), fields={"classification": classes})
+
+
+@pytest.mark.parametrize(
+    "plot", [Field(0, 8, 5, 16, 0.6, depth_m=0), Field(29, 0, 36, 5, 0.9, 0, 0)]
+)
+def test_a_smooth_plot_that_the_edge_cuts_has_no_height(measure, plot):
+    assert np.isnan(plot.heights_in(measure(scan([plot])).path)).mean() > 0.9
+
+
+def test_a_terrace_that_the_edge_cuts_is_ground(measure):
+    result = measure(scan([], lambda x, y: incline(x, y) + 0.9 * (x + y > 51)))
+    assert result.ground_unknown == 0
+
+
+def test_a_gap_in_the_terrain_is_not_filled_with_a_crops_top(measure, tmp_path):
+    crop = Field(22, 0, 36, 24, 0.8, depth_m=0)
+    dtm = write_layers(tmp_path / "dtm.tif", lambda x, y: np.where(x < 22, incline(x, y), np.nan))
+    assert crop.top_in(measure(scan([crop]), dtm=dtm).path) == pytest.approx(0.8, abs=0.05)
+    assert crop.top_in(measure(scan([]), dtm=dtm).path) < 0.05

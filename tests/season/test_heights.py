@@ -10,6 +10,7 @@ from benchmarks import heights as benchmark
 from tests.builders import NORTH, WEST, hills, plot, transform, write_cloud, write_vector
 from tests.canopy.surface_scenes import CLOSED, chequered, noise
 from uavcrop.canopy.result import NoGroundError
+from uavcrop.io.rasters.measures import open_measure
 from uavcrop.runtime.runner import Runner
 from uavcrop.season import flight_heights
 from uavcrop.season.checks import open_inputs
@@ -134,6 +135,23 @@ def test_a_closed_crop_at_a_clouds_edge_stands_on_another_flights_ground(tmp_pat
     measure(write_season(tmp_path, flights, UNALIGNED))
     assert heights_error(tmp_path, JULY, closed) < 0.05
     assert "no height" not in caplog.text
+
+
+def test_clouds_and_surfaces_together_bridge_no_riser(tmp_path):
+    def banks(x, y):
+        return 300 + np.interp(y, [13, 14.4], [0.9, 0])
+
+    closed = replace(GROWN, plots=((12, 12.5, 32, 25, 0.8),), soil=banks)
+    flights = {
+        APRIL: (closed, {"cloud": scan(closed, tmp_path / "april.las")}),
+        JULY: (closed, {"dsm": closed.write(tmp_path / "j.tif", closed.surface())}),
+    }
+    measure(write_season(tmp_path, flights, UNALIGNED))
+    for date in flights:
+        heights = open_measure(tmp_path / "out" / date / "chm.tif")
+        heights = heights.read(open_measure(tmp_path / "j.tif").grid)
+        assert np.isnan(heights[closed.crop > 0]).mean() > 0.8
+        assert np.isnan(heights[closed.crop == 0]).mean() < 0.05
 
 
 def test_a_cloud_without_soil_is_not_decoded_on_a_rerun(tmp_path, decoded):

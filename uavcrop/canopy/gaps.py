@@ -12,6 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from uavcrop.canopy.bridge import bridge
+from uavcrop.canopy.geometry import distance_to, hull, plane_through
 from uavcrop.canopy.ground.platforms import MIN_AREA_M2, MIN_BUILDING_M
 from uavcrop.canopy.terrain import Terrain
 
@@ -55,20 +56,23 @@ class _Gap:
     """The mean of the returns, in metres."""
 
 
-def with_gaps_checked(terrain: Terrain, known: np.ndarray, canopy: Canopy) -> Terrain:
+def with_gaps_checked(
+    terrain: Terrain, known: np.ndarray, canopy: Canopy, max_error_m: float = MAX_ERROR_M
+) -> Terrain:
     """The terrain with its slopes carried on at the cloud's edge, and its unknown parts marked.
 
     Args:
         terrain: The ground, bridged across its gaps.
         known: The cells whose height was measured, by this flight or by another.
         canopy: What stands on it.
+        max_error_m: How far a bridge under a low crop may be off.
     """
-    distance_m = _distance_to(known) * terrain.cell_m
+    distance_m = distance_to(known) * terrain.cell_m
     hidden = terrain.covered & ~known
     cores = hidden & (distance_m > NARROW_M)
     if not cores.any():
         return terrain
-    gaps, _ = ndimage.label(hidden & (_distance_to(cores) * terrain.cell_m <= 1.5 * NARROW_M))
+    gaps, _ = ndimage.label(hidden & (distance_to(cores) * terrain.cell_m <= 1.5 * NARROW_M))
 
     height = terrain.height.copy()
     unknown = terrain.unknown.copy()
@@ -81,25 +85,25 @@ def with_gaps_checked(terrain: Terrain, known: np.ndarray, canopy: Canopy) -> Te
         is_tall = canopy.mean[box] - height[box] > tallest_m
         if not (cells & cores[box]).any() or is_tall[cells].mean() > 0.5:
             continue
-        rim = known[box] & (_distance_to(cells) <= rim_cells)
+        rim = known[box] & (distance_to(cells) <= rim_cells)
         gap = _Gap(cells, rim, distance_m[box], height[box], canopy.mean[box])
-        bridged, trusted = _judged(gap, terrain.cell_m)
+        bridged, trusted = _judged(gap, terrain.cell_m, max_error_m)
         height[box][cells] = bridged[cells]
         unknown[box] |= cells & ~trusted & ~is_tall
     return replace(terrain, height=height, unknown=unknown)
 
 
-def _judged(gap: _Gap, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
+def _judged(gap: _Gap, cell_m: float, max_error_m: float) -> tuple[np.ndarray, np.ndarray]:
     """The best bridge, and where it can be trusted."""
     trusted = np.zeros_like(gap.cells)
     if not gap.rim.any():
         return gap.height, trusted
     crop_m = float(np.median(np.nan_to_num(gap.canopy - gap.height)[gap.cells]))
-    tolerance_m = max(MAX_ERROR_M, MAX_ERROR_SHARE * crop_m)
-    plane = _plane_through(gap.height, gap.rim)
+    tolerance_m = max(max_error_m, MAX_ERROR_SHARE * crop_m)
+    plane = plane_through(gap.height, gap.rim)
     off_plane = np.where(gap.rim, gap.height - plane, np.nan)
     if np.mean(np.abs(off_plane[gap.rim]) < tolerance_m) > AGREEING_SHARE:
-        enclosed = _hull(gap.rim)
+        enclosed = hull(gap.rim)
         trusted = enclosed | (gap.distance_m <= NARROW_M)
         if not enclosed[gap.cells].all():  # a membrane levels out where nothing holds its edge
             gap = replace(gap, height=plane + bridge(off_plane))
@@ -117,29 +121,7 @@ def _drift(gap: _Gap, cell_m: float) -> np.ndarray:
     # The outermost cells are part crop and part soil.
     edge = gap.cells & (gap.distance_m > max(NARROW_M / 2, cell_m))
     edge &= gap.distance_m <= max(NARROW_M, 2 * cell_m)
-    if not edge.any():
+    if not np.isfinite(gap.canopy[edge]).any():
         return np.full(crop.shape, np.inf)
     rows, cols = ndimage.distance_transform_edt(~edge, return_distances=False, return_indices=True)
     return np.asarray(np.abs(crop - crop[rows, cols]))
-
-
-def _plane_through(height: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """The least squares plane. It is level in any direction in which the cells do not spread."""
-    places = np.argwhere(cells)
-    middle = places.mean(axis=0)
-    level = height[cells].mean()
-    (southward, eastward), *_ = np.linalg.lstsq(places - middle, height[cells] - level)
-    rows, cols = np.ogrid[: height.shape[0], : height.shape[1]]
-    return np.asarray(level + southward * (rows - middle[0]) + eastward * (cols - middle[1]))
-
-
-def _hull(cells: np.ndarray) -> np.ndarray:
-    inside = np.zeros(cells.shape, np.uint8)
-    cv2.fillConvexPoly(inside, cv2.convexHull(cv2.findNonZero(cells.astype(np.uint8))), 1)
-    return inside > 0
-
-
-def _distance_to(cells: np.ndarray) -> np.ndarray:
-    """In cells."""
-    others = (~cells).astype(np.uint8)
-    return np.asarray(cv2.distanceTransform(others, cv2.DIST_L2, cv2.DIST_MASK_PRECISE))

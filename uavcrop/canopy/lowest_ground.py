@@ -11,9 +11,10 @@ import cv2
 import numpy as np
 
 from uavcrop.canopy.bridge import bridge
+from uavcrop.canopy.geometry import distance_to, hull
 from uavcrop.canopy.tie.measure import tie_ground
 from uavcrop.canopy.tie.overlay import Overlay
-from uavcrop.canopy.tie.plateaus import distance_to, plateaus
+from uavcrop.canopy.tie.plateaus import plateaus
 from uavcrop.canopy.tie.slide import slid
 
 CLEARLY_LOWER_M = 0.12
@@ -107,7 +108,19 @@ def within_reach(seen: np.ndarray, cell_m: float) -> np.ndarray:
         cell_m: The size of a cell in metres.
     """
     is_near = distance_to(seen) * cell_m <= MAX_BRIDGE_M
-    return np.asarray(is_near & (distance_to(_hull(seen)) * cell_m <= MAX_OVERHANG_M))
+    return np.asarray(is_near & (distance_to(hull(seen)) * cell_m <= MAX_OVERHANG_M))
+
+
+def crops_in_gaps(terrain: np.ndarray, ground: np.ndarray, cell_m: float) -> np.ndarray:
+    """True where a flight's ground would fill a gap in a terrain with the top of a crop.
+
+    Args:
+        terrain: Heights in metres, with NaN for gaps.
+        ground: What the flight took for ground, in metres of the same datum, and otherwise NaN.
+        cell_m: The size of a cell in metres.
+    """
+    is_new = np.isfinite(ground) & _wide(np.isnan(terrain), cell_m)
+    return plateaus(np.where(is_new, ground, terrain), is_new, LOWEST_CROP_M, cell_m)
 
 
 def _placed_on(terrain: np.ndarray, ground: Ground, cell_m: float) -> Ground | None:
@@ -136,8 +149,7 @@ def _better_cells(ground: Ground, terrain: np.ndarray, cell_m: float) -> np.ndar
     was_crop = plateaus(terrain, is_lower, depth, cell_m)
 
     is_new = ground.seen & _wide(np.isnan(terrain), cell_m)
-    extended = np.where(is_new, ground.height, terrain)
-    is_crop = plateaus(extended, is_new, LOWEST_CROP_M, cell_m)
+    is_crop = crops_in_gaps(terrain, ground.measured, cell_m)
     return np.asarray(was_crop | (is_new & ~is_crop))
 
 
@@ -148,12 +160,6 @@ def _is_improved(ground: Ground, terrain: np.ndarray, cell_m: float) -> bool:
     covered = np.isfinite(ground.height)
     untold = ~covered & np.isfinite(terrain) & ground.has_gaps
     return bool(_wide(is_wrong | untold, cell_m).sum() > WORTH_REUSE * covered.sum())
-
-
-def _hull(cells: np.ndarray) -> np.ndarray:
-    """The cells within the convex outline of these."""
-    outline = cv2.convexHull(cv2.findNonZero(cells.astype(np.uint8)))
-    return np.asarray(cv2.fillConvexPoly(np.zeros(cells.shape, np.uint8), outline, 1) > 0)
 
 
 def _wide(cells: np.ndarray, cell_m: float) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from uavcrop.canopy.bridge import bridge
+from uavcrop.canopy.lowest_ground import crops_in_gaps
 from uavcrop.canopy.result import NoGroundError
 from uavcrop.canopy.terrain import Terrain
 from uavcrop.canopy.tie.fit import Tie
@@ -70,7 +71,10 @@ def reuse_terrain(
         tie = Tie.level(offset_m)
 
     has_height = np.isfinite(heights)
-    levels = np.where(has_height, heights + tie.on(heights.shape, own.cell_m), own_levels)
+    lifted = heights + tie.on(heights.shape, own.cell_m)
+    # A gap is often a field whose crop was closed then, and it may be closed still.
+    own_levels[crops_in_gaps(lifted, own_levels, own.cell_m)] = np.nan
+    levels = np.where(has_height, lifted, own_levels)
     terrain = replace(own, height=bridge(levels), unknown=own.unknown & ~has_height)
     return Footing(terrain, np.isfinite(levels), fit)
 

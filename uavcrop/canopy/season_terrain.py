@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from uavcrop.canopy.dsm.bridges import across_risers
+from uavcrop.canopy.dsm.bridges import untrusted_bridges
 from uavcrop.canopy.dsm.soil import soil_cells
 from uavcrop.canopy.dsm.survey import CELL_M, Sources, survey_cells
+from uavcrop.canopy.geometry import distance_to
 from uavcrop.canopy.lowest_ground import Ground, lowest_ground, within_reach
 from uavcrop.canopy.result import NoGroundError
-from uavcrop.canopy.tie.plateaus import bridge_along_slope, distance_to
+from uavcrop.canopy.tie.plateaus import bridge_along_slope
 from uavcrop.canopy.tie.slide import REACH_M
 from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.image import Image
@@ -72,8 +73,8 @@ def season_terrain(
     """Write the lowest credible ground that any of the files shows.
 
     What none saw is bridged if surface models need that. Otherwise it is a gap, since each cloud
-    judges for itself how far it can bridge. With only surface models, a bridge across a riser is
-    a gap too. Raises NoGroundError if the files show too little soil.
+    judges for itself how far it can bridge. A bridge that cannot be trusted is a gap too.
+    Raises NoGroundError if the files show too little soil.
 
     Args:
         files: What may show the soil, under names that differ.
@@ -100,11 +101,10 @@ def season_terrain(
         if any(file.image for file in files):
             reached = _reached(seen, flown, grid.pixel_m)
             terrain = bridge_along_slope(terrain)
-            # A cloud would fill a gap with its own ground, which may be the top of that crop.
             if all(file.image for file in files):
                 _require_reach(reached, flown)
-                canopies = [ground.canopy for ground in lowest.tied if ground.canopy is not None]
-                unknown = across_risers(terrain, seen, canopies, grid)
+            canopies = [ground.canopy for ground in lowest.tied if ground.canopy is not None]
+            unknown = untrusted_bridges(terrain, seen, flown, canopies, grid)
             terrain[unknown | ~reached] = np.nan
             # The bridges may cover what a cloud could not tell by itself.
             with_gaps = {ground.name for ground in lowest.tied if ground.has_gaps}
@@ -117,8 +117,8 @@ def season_terrain(
     notes = [f"Together the flights show the soil on {seen[flown].mean():.0%} of the site."]
     if unknown.any():
         notes.append(
-            f"No flight shows the ground under {unknown.sum() * grid.pixel_m**2:.0f} m² beside "
-            f"terrace risers, so surface models give that land no height. {GIVE_A_TERRAIN}"
+            f"No flight shows the ground under {unknown.sum() * grid.pixel_m**2:.0f} m² of "
+            f"uneven land, so surface models give that land no height. {GIVE_A_TERRAIN}"
         )
         log.warning("%s", notes[-1])
     return SeasonTerrain(sources, unimproved, notes)

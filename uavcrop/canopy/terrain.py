@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from uavcrop.canopy.geometry import distance_to
 from uavcrop.canopy.points import Frame, PointTest, cell_of, frame_of, locate
 from uavcrop.geo.grid import Grid, Window
 from uavcrop.runtime.compiled import kernel
@@ -90,9 +91,7 @@ class Terrain:
 
     def distance_to_seen(self) -> np.ndarray:
         """Metres from each cell to the nearest whose ground was seen."""
-        unseen = (~self.seen).astype(np.uint8)
-        cells = cv2.distanceTransform(unseen, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-        return np.asarray(cells * np.float32(self.cell_m))
+        return np.asarray(distance_to(self.seen) * np.float32(self.cell_m))
 
 
 def surface_under(tile: Grid, height: np.ndarray, grid: Grid, origin: np.ndarray) -> Surface:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from uavcrop.canopy.bridge import bridge
+from uavcrop.canopy.geometry import distance_to, plane_through
 
 RIM_M = 2.0
 """How far into a field a terrain can be bridged from its edge to within a few centimetres."""
@@ -43,21 +44,5 @@ def bridge_along_slope(heights: np.ndarray) -> np.ndarray:
     Args:
         heights: Metres, with NaN for gaps. At least one cell has a height.
     """
-    known = np.isfinite(heights)
-    places = np.argwhere(known)
-    middle = places.mean(axis=0)
-    values = heights[known].astype(np.float64)
-    slope = np.linalg.lstsq(places - middle, values - values.mean(), rcond=LEAST_SPREAD)[0]
-    rows = np.arange(heights.shape[0])[:, None]
-    cols = np.arange(heights.shape[1])
-    plane = values.mean() + slope[0] * (rows - middle[0]) + slope[1] * (cols - middle[1])
+    plane = plane_through(heights, np.isfinite(heights), LEAST_SPREAD)
     return np.asarray(bridge(heights - plane) + plane, np.float32)
-
-
-def distance_to(cells: np.ndarray) -> np.ndarray:
-    """How many cells lie between each cell and the nearest one that is True.
-
-    Args:
-        cells: A mask.
-    """
-    return np.asarray(cv2.distanceTransform((~cells).astype(np.uint8), cv2.DIST_L2, 5))
