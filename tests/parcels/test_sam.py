@@ -15,11 +15,15 @@ from tests.builders import write_raster, write_vector
 from tests.parcels.fields import chequerboard
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import TileImage
-from uavcrop.parcels.sam import checkpoints, encoder, predictors, stock
-from uavcrop.parcels.sam.decoder import decode
+from uavcrop.parcels.sam import attention, checkpoints, encoder, predictors, stock
+from uavcrop.parcels.sam.decoder import decode, encode_points
+from uavcrop.parcels.sam.int8 import Int8Linear, is_faster_in_int8
 from uavcrop.runtime import weights
+from uavcrop.runtime.threads import one_torch_thread
 
 TINY_WIDTH = 16
+CPU = torch.device("cpu")
+needs_int8 = pytest.mark.skipif(not is_faster_in_int8(CPU, torch.float32), reason="No AVX2.")
 
 
 def tiny_sam():
@@ -65,19 +69,80 @@ def test_the_folded_decoder_equals_the_stock_one():
     torch.manual_seed(0)
     embedding = torch.randn(1, 256, 64, 64) * 0.2
     positions = sam.prompt_encoder.get_dense_pe()
-    prompts, _ = sam.prompt_encoder((torch.rand(2, 1, 2) * 1024, torch.ones(2, 1)), None, None)
+    points = torch.rand(2, 2) * 1024
+    prompts, _ = sam.prompt_encoder((points[:, None], torch.ones(2, 1)), None, None)
+    torch.testing.assert_close(encode_points(sam.prompt_encoder, points), prompts)
     ours = decode(sam.mask_decoder, embedding.flatten(2).mT, positions.flatten(2).mT, prompts)
     theirs = sam.mask_decoder(embedding, positions, prompts, 0 * embedding, multimask_output=True)
     torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("scores_at_once", [2**12, 2**20])
-def test_our_encoder_equals_the_stock_one(tiny_file, monkeypatch, scores_at_once):
-    monkeypatch.setitem(encoder.SCORES_AT_ONCE, "cpu", scores_at_once)
+@pytest.mark.parametrize("at_once", [2**12, 2**20])
+@pytest.mark.parametrize(
+    "form",
+    [
+        attention._fused_with_written_bias,
+        attention._fused_with_wide_heads,
+        attention._unfused_with_wide_heads,
+    ],
+)
+def test_our_encoder_equals_the_stock_one(tiny_file, monkeypatch, form, at_once):
+    monkeypatch.setattr(encoder, "attend", form)
+    monkeypatch.setattr(attention, "SCORES_AT_ONCE", at_once)
+    monkeypatch.setattr(attention, "BIASES_AT_ONCE", at_once)
     stock_encoder = checkpoints.load_sam(tiny_file).image_encoder
-    pixels = torch.randn(1, 3, 256, 256)
+    pixels = torch.randn(2, 3, 256, 256)
     ours = encoder.encode(stock_encoder, pixels)
     torch.testing.assert_close(ours, stock_encoder(pixels), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, pytest.param(torch.int8, marks=needs_int8)])
+def test_faster_number_types_answer_like_float32(tiny_file, dtype):
+    tile = np.random.default_rng(0).integers(256, size=(256, 256, 3), dtype=np.uint8)
+    points = torch.tensor([[30.0, 200], [128, 7]])
+
+    def logits_in(dtype):
+        predictor = predictors.SamPredictor(checkpoints.load_sam(tiny_file), CPU, dtype)
+        [embedding] = predictor.embed_all([tile])
+        return predictor.answer(embedding, points)[0].float()
+
+    exact = logits_in(torch.float32)
+    assert 0 < (logits_in(dtype) - exact).norm() < 0.05 * exact.norm()
+
+
+@needs_int8
+def test_int8_keeps_small_values_beside_outliers():
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(200, 90).requires_grad_(False)
+    layer.weight[:, 3] /= 100
+    tokens = torch.randn(1, 500, 200)
+    tokens[:, 1] *= 100  # a large token
+    tokens[..., 3] *= 100  # a wide channel
+    tokens[..., 4] += 100  # one far from zero
+    tokens[..., 5] = 2  # a flat one
+    exact = layer(tokens)
+    errors = (Int8Linear(layer)(tokens) - exact).norm(dim=2)
+    assert (errors < 0.04 * (exact - exact.median(dim=1).values).norm(dim=2)).all()
+
+
+@needs_int8
+def test_int8_does_not_saturate_or_fail_on_a_flat_tile():
+    layer = torch.nn.Linear(256, 64).requires_grad_(False)
+    signs = torch.tensor([1.0, -1]).repeat(34)[:, None]
+    layer.weight[:] = signs[:64]
+    for tokens in (signs.expand(-1, 256), torch.ones(68, 256)):
+        torch.testing.assert_close(Int8Linear(layer)(tokens), layer(tokens))
+
+
+@needs_int8
+def test_int8_is_the_same_on_any_number_of_threads():
+    torch.manual_seed(0)
+    layer = Int8Linear(torch.nn.Linear(768, 768).requires_grad_(False))
+    tokens = torch.randn(1000, 768)
+    with one_torch_thread():
+        alone = layer(tokens)
+        torch.set_num_threads(3)
+        assert torch.equal(layer(tokens), alone)
 
 
 def test_metas_files_load_but_run_no_code(cli, tiny_file, image, tmp_path):
@@ -151,7 +216,7 @@ def test_the_paper_preset_draws_smaller_masks_over_larger(cli, tiny_file, image,
         torch.OutOfMemoryError,
         [western(256), western(1024)],
     ]
-    monkeypatch.setattr(stock, "SamAutomaticMaskGenerator", generator)
+    monkeypatch.setattr(stock, "_Generator", generator)
     output = image.with_name("p.gpkg")
     cli("segment", image, "--preset", "paper", "--model", tiny_file, "-o", output)
 
@@ -177,7 +242,7 @@ def test_the_networks_and_their_training_import_without_gdal():
 
 def test_a_tiles_embedding_does_not_depend_on_its_batch(tiny_file, monkeypatch):
     monkeypatch.setitem(predictors.TILES_AT_ONCE, "cpu", 2)
-    predictor = predictors.load_predictor(str(tiny_file), "cpu")
+    predictor = predictors.SamPredictor(checkpoints.load_sam(tiny_file), CPU, torch.float32)
     tiles = list(np.random.default_rng(0).integers(256, size=(3, 256, 256, 3), dtype=np.uint8))
     one_by_one = [predictor.embed_all([tile])[0] for tile in tiles]
     torch.testing.assert_close(predictor.embed_all(tiles), one_by_one)

@@ -21,6 +21,8 @@ MAX_DEFAULT_WORKERS = 4  # each holds a tile, so this keeps the stated memory on
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_WAIT_POLICY": "PASSIVE",
+    # torch maps each large tensor afresh. On Linux, huge pages spare it most of the page faults.
+    "THP_MEM_ALLOC_ENABLE": "1",
 }
 
 _torch_lock = threading.RLock()

@@ -11,13 +11,28 @@ channel of the image.
 import math
 
 import torch
-from segment_anything.modeling import MaskDecoder
+from segment_anything.modeling import MaskDecoder, PromptEncoder
 from segment_anything.modeling.transformer import Attention, TwoWayAttentionBlock
 from torch import Tensor, nn
 from torch.nn import functional
 
 # SAM's mask 0 is its answer to an unambiguous prompt, which one point never is.
-MASKS = (1, 2, 3)
+MASKS = range(1, 4)
+
+
+def encode_points(encoder: PromptEncoder, points: Tensor) -> Tensor:
+    """The tokens (points, 2, 256) of prompts that each say that one point is in the mask.
+
+    The stock encoder picks out each kind of point with a mask, which makes a GPU wait.
+
+    Args:
+        encoder: The stock prompt encoder, whose weights are used.
+        points: (points, 2): x and y, in pixels from the first pixel's centre.
+    """
+    places = encoder.pe_layer.forward_with_coords(points[:, None] + 0.5, encoder.input_image_size)
+    _, foreground, *_ = encoder.point_embeddings
+    no_box = encoder.not_a_point_embed.weight.expand_as(places)
+    return torch.cat([places + foreground.weight, no_box], dim=1)
 
 
 def decode(
@@ -38,8 +53,9 @@ def decode(
     transformer = decoder.transformer
     for layer in transformer.layers:
         tokens, image = _two_way_layer(layer, tokens, initial, image, positions)
+    tokens = tokens[:, : len(output_tokens)]  # nothing reads the prompt's own tokens from here on
     read = _read_image(
-        transformer.final_attn_token_to_image, tokens + initial, image + positions, image
+        transformer.final_attn_token_to_image, tokens + output_tokens, image + positions, image
     )
     tokens = transformer.norm_final_attn(tokens + read)
 
@@ -47,7 +63,7 @@ def decode(
     mask_tokens = tokens[:, 1:]
     filters = [decoder.output_hypernetworks_mlps[mask](mask_tokens[:, mask]) for mask in MASKS]
     logits = _draw_masks(decoder, image, torch.stack(filters, dim=1))
-    return logits, decoder.iou_prediction_head(iou_token)[:, list(MASKS)]
+    return logits, decoder.iou_prediction_head(iou_token)[:, MASKS.start :]
 
 
 def _two_way_layer(
@@ -130,6 +146,9 @@ def _by_head(attention: Attention, values: Tensor) -> Tensor:
 
 
 def _products(few: Tensor, many: Tensor) -> Tensor:
-    """few @ many.mT. A batched product would first copy `many` to transpose it."""
+    """few @ many.mT, for each prompt."""
+    if not many.is_cpu:
+        return few @ many.mT
+    # On a processor, a batched product would first copy `many` to transpose it.
     pairs = zip(few, many.expand(len(few), -1, -1), strict=True)
     return torch.stack([functional.linear(left, right) for left, right in pairs])

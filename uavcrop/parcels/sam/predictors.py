@@ -13,20 +13,16 @@ from segment_anything.modeling import Sam
 from torch import Tensor, nn
 
 from uavcrop.parcels.sam.checkpoints import PIXEL_MEAN, PIXEL_STD, load_sam
-from uavcrop.parcels.sam.decoder import decode
+from uavcrop.parcels.sam.decoder import decode, encode_points
 from uavcrop.parcels.sam.encoder import encode
-from uavcrop.runtime.devices import (
-    Batches,
-    fast_dtype,
-    mixed_precision,
-    out_of_memory_as_error,
-    pick_device,
-)
+from uavcrop.parcels.sam.int8 import convert_to_int8, is_faster_in_int8
+from uavcrop.runtime.devices import Batches, fast_dtype, out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.weights import load_pretrained, model_folder
 
 FILE_SUFFIXES = (".pth", ".pt", ".safetensors")
 
+# A processor gains nothing from batches, and `Int8Linear` must see one tile at a time.
 TILES_AT_ONCE = {"cpu": 1, "cuda": 4, "mps": 1}
 PROMPTS_AT_ONCE = {"cpu": 2, "cuda": 64, "mps": 16}
 
@@ -69,8 +65,13 @@ class Predictor(Protocol):
 class _BatchingPredictor(ABC):
     """What both kinds of SAM do alike."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
         self.device = device
+        self._encoder_dtype = dtype
+        # A GPU picks its kernels by the number of prompts, and in bfloat16 that shows in the masks.
+        # It has the time for float32.
+        is_decoder_mixed = dtype == torch.bfloat16 and device.type == "cpu"
+        self._decoder_dtype = torch.bfloat16 if is_decoder_mixed else torch.float32
         self.prompts_at_once = PROMPTS_AT_ONCE[device.type]
         self._tile_batches = Batches(TILES_AT_ONCE[device.type], device)
         self._pixel_mean = torch.tensor(PIXEL_MEAN, device=device)
@@ -95,6 +96,9 @@ class _BatchingPredictor(ABC):
         pixels = (colours - self._pixel_mean) / self._pixel_std
         return self._embed_pixels(pixels.permute(0, 3, 1, 2))
 
+    def _autocast(self, dtype: torch.dtype) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+
     @abstractmethod
     def _embed_pixels(self, pixels: Tensor) -> list[Any]:
         """The embedding of each of the normalised tiles (tiles, 3, rows, cols)."""
@@ -106,67 +110,68 @@ class SamPredictor(_BatchingPredictor):
     Args:
         sam: The network. It is moved and converted in place.
         device: Where it is to run.
-        dtype: The number type of its products.
+        dtype: The number type of the encoder's products: float32, bfloat16, or on a processor int8.
     """
 
     def __init__(self, sam: Sam, device: torch.device, dtype: torch.dtype) -> None:
-        super().__init__(device)
-        self._dtype = dtype
+        super().__init__(device, dtype)
         self._sam = sam.to(device)
-        sam.mask_decoder.to(dtype)
+        sam.mask_decoder.to(self._decoder_dtype)
+        if dtype == torch.int8:
+            convert_to_int8(sam.image_encoder)
         for module in sam.image_encoder.modules():
             if isinstance(module, nn.Linear):  # norms and positions stay float32
                 module.to(dtype)
-        self._positions = _as_tokens(sam.prompt_encoder.get_dense_pe()).to(dtype).contiguous()
-
-    def _embed_pixels(self, pixels: Tensor) -> list[Tensor]:
-        is_mixed = self._dtype == torch.bfloat16
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=is_mixed):
-            embedding = encode(self._sam.image_encoder, pixels)
-        # No prompt here is a mask, so the embedding that says so is added once.
-        tokens: Tensor = _as_tokens(embedding) + self._sam.prompt_encoder.no_mask_embed.weight
-        return list(tokens.to(self._dtype).contiguous().split(1))
+        self._positions = self._as_tokens(sam.prompt_encoder.get_dense_pe())
 
     @torch.no_grad()
     def answer(self, embedding: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         """See `Predictor.answer`."""
-        is_foreground = torch.ones_like(points[:, :1])
-        prompts, _ = self._sam.prompt_encoder(
-            points=(points[:, None], is_foreground), boxes=None, masks=None
-        )
-        return decode(self._sam.mask_decoder, embedding, self._positions, prompts.to(self._dtype))
+        prompts = encode_points(self._sam.prompt_encoder, points).to(self._decoder_dtype)
+        return decode(self._sam.mask_decoder, embedding, self._positions, prompts)
+
+    def _embed_pixels(self, pixels: Tensor) -> list[Tensor]:
+        with self._autocast(self._encoder_dtype):
+            embeddings = encode(self._sam.image_encoder, pixels)
+        # No prompt here is a mask, so the embedding that says so is added once.
+        no_mask = self._sam.prompt_encoder.no_mask_embed.weight[:, :, None, None]
+        return list(self._as_tokens(embeddings + no_mask).split(1))
+
+    def _as_tokens(self, feature_maps: Tensor) -> Tensor:
+        """(tiles, channels, rows, cols) as the decoder's (tiles, rows × cols, channels)."""
+        return feature_maps.flatten(2).mT.to(self._decoder_dtype).contiguous()
 
 
 class Sam2Predictor(_BatchingPredictor):
     """SAM 2.1 as a `Predictor`, run by transformers.
 
     Args:
-        name: The model's name or folder.
+        model: transformers' `Sam2Model`, in float32. It is moved in place.
         device: Where it is to run.
+        dtype: The number type of the encoder's products: float32 or bfloat16.
     """
 
-    def __init__(self, name: str, device: torch.device) -> None:
-        from transformers import Sam2Model
-
-        super().__init__(device)
-        self._model = load_pretrained(Sam2Model, name, dtype=torch.float32).to(device).eval()
-
-    def _embed_pixels(self, pixels: Tensor) -> list[list[Tensor]]:
-        with mixed_precision(self.device):
-            scales = self._model.get_image_embeddings(pixels)
-        return [[scale[tile, None] for scale in scales] for tile in range(len(pixels))]
+    def __init__(self, model: Any, device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__(device, dtype)
+        self._model = model.to(device).eval()
 
     @torch.no_grad()
-    def answer(self, embedding: Any, points: Tensor) -> tuple[Tensor, Tensor]:
+    def answer(self, embedding: list[Tensor], points: Tensor) -> tuple[Tensor, Tensor]:
         """See `Predictor.answer`."""
         # transformers takes one image, with a prompt of one point for each of ours.
         prompts = points[None, :, None]
         is_foreground = torch.ones(prompts.shape[:3], dtype=torch.long, device=self.device)
-        with mixed_precision(self.device):
+        with self._autocast(self._decoder_dtype):
             output = self._model(
                 image_embeddings=embedding, input_points=prompts, input_labels=is_foreground
             )
         return output.pred_masks[0], output.iou_scores[0]
+
+    def _embed_pixels(self, pixels: Tensor) -> list[list[Tensor]]:
+        with self._autocast(self._encoder_dtype):
+            scales = self._model.get_image_embeddings(pixels)
+        scales = [scale.to(self._decoder_dtype) for scale in scales]
+        return [[scale[tile, None] for scale in scales] for tile in range(len(pixels))]
 
 
 def locate_weights(model: str) -> Path:
@@ -208,12 +213,13 @@ def load_predictor(model: str, device: str) -> Predictor:
     """
     torch_device = pick_device(device)
     weights = locate_weights(model)
+    dtype = fast_dtype(torch_device)
     with out_of_memory_as_error(torch_device):
         if is_sam2(weights):
-            return Sam2Predictor(model, torch_device)
-        return SamPredictor(load_sam(weights), torch_device, fast_dtype(torch_device))
+            from transformers import Sam2Model
 
-
-def _as_tokens(feature_map: Tensor) -> Tensor:
-    """(tiles, channels, rows, cols) as (tiles, rows × cols, channels)."""
-    return feature_map.flatten(2).mT
+            sam2 = load_pretrained(Sam2Model, model, dtype=torch.float32)
+            return Sam2Predictor(sam2, torch_device, dtype)
+        if is_faster_in_int8(torch_device, dtype):
+            dtype = torch.int8
+        return SamPredictor(load_sam(weights), torch_device, dtype)

@@ -1,4 +1,4 @@
-"""The paper's way: `segment-anything`'s own automatic generator, unchanged."""
+"""The paper's way: `segment-anything`'s own automatic generator, with its results unchanged."""
 
 import hashlib
 from collections.abc import Mapping
@@ -11,14 +11,15 @@ import numpy as np
 import torch
 from segment_anything import SamAutomaticMaskGenerator
 from segment_anything.modeling import ImageEncoderViT, Sam
-from segment_anything.utils.amg import rle_to_mask
+from segment_anything.utils.amg import MaskData, rle_to_mask
+from segment_anything.utils.transforms import ResizeLongestSide
 from torch import Tensor, nn
 
 from uavcrop.parcels.options import SAM_PRESETS, SegmentOptions
 from uavcrop.parcels.protocol import Labelling, Memory, Segmenter, TileImage
 from uavcrop.parcels.sam.checkpoints import load_sam
 from uavcrop.parcels.sam.predictors import is_sam2, locate_weights
-from uavcrop.runtime.devices import pick_device
+from uavcrop.runtime.devices import is_out_of_memory, out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 
 POINTS_PER_BATCH = 32  # each makes three whole masks, so the generator's own 64 take 0.8 GB
@@ -46,9 +47,11 @@ class StockSam(Segmenter):
 
     def label(self, tile: TileImage, memory: Memory | None) -> Labelling:
         """See `Segmenter.label`. Smaller masks are drawn over larger."""
-        sam = _load(self.options.model, self.options.device)
-        sam.image_encoder.memory = memory
-        masks = _generate(sam, tile.pixels, self.options.sam_parameters)
+        device = pick_device(self.options.device)
+        with out_of_memory_as_error(device):
+            sam = _load(self.options.model, device)
+            sam.image_encoder.memory = memory
+            masks = _generate(sam, tile.pixels, self.options.sam_parameters)
         masks.sort(key=itemgetter("area"), reverse=True)
         labels = np.zeros(tile.valid.shape, np.int32)
         for label, mask in enumerate(masks, start=1):
@@ -75,9 +78,33 @@ class _RememberingEncoder(nn.Module):
         return embedding
 
 
+class _Generator(SamAutomaticMaskGenerator):  # type: ignore[misc]  # the package has no types
+    """The stock generator, kept from two ways in which it fails on a GPU."""
+
+    def __init__(self, sam: Sam, **parameters: Any) -> None:
+        super().__init__(sam, **parameters)
+        self.predictor.transform = _Float32Resize(sam.image_encoder.img_size)
+
+    def _process_batch(self, *arguments: Any) -> MaskData:
+        # The generator later suppresses duplicates with categories that lie on the CPU. Past 25,000
+        # boxes, which the paper's grid can give, torchvision refuses boxes that lie elsewhere.
+        found = super()._process_batch(*arguments)
+        for name, values in found.items():
+            if isinstance(values, Tensor):
+                found[name] = values.cpu()
+        return found
+
+
+class _Float32Resize(ResizeLongestSide):  # type: ignore[misc]  # the package has no types
+    """Gives points as float32, because Apple's GPU has no float64."""
+
+    def apply_coords(self, coords: np.ndarray, original_size: tuple[int, ...]) -> np.ndarray:
+        return np.asarray(super().apply_coords(coords, original_size), np.float32)
+
+
 @lru_cache(maxsize=1)
-def _load(model: str, device: str) -> Sam:
-    sam = load_sam(locate_weights(model)).to(pick_device(device))
+def _load(model: str, device: torch.device) -> Sam:
+    sam = load_sam(locate_weights(model)).to(device)
     sam.image_encoder = _RememberingEncoder(sam.image_encoder)
     return sam
 
@@ -86,12 +113,12 @@ def _generate(sam: Sam, rgb: np.ndarray, parameters: Mapping[str, float]) -> lis
     """The generator's masks. Its batch is halved whenever memory runs out."""
     batch_size = POINTS_PER_BATCH
     while True:
-        generator = SamAutomaticMaskGenerator(
+        generator = _Generator(
             sam, points_per_batch=batch_size, output_mode="uncompressed_rle", **parameters
         )
         try:
             return list(generator.generate(rgb))
-        except torch.OutOfMemoryError:
-            if batch_size == 1:
+        except RuntimeError as error:
+            if batch_size == 1 or not is_out_of_memory(error):
                 raise
             batch_size //= 2
