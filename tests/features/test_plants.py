@@ -5,7 +5,6 @@ import pytest
 from tests.builders import FIVE, plot, read_raster, write_raster, write_vector
 from uavcrop.crops.dataset import load_dataset
 from uavcrop.features.extract import features
-from uavcrop.features.indices import vegetation_index
 from uavcrop.features.options import FeatureOptions
 from uavcrop.features.plants import PlantSplit, levels_for
 from uavcrop.io.imagery.image import open_image
@@ -65,7 +64,7 @@ def seen(surfaces, names, is_picture, count):
 def shares_of_plants(bands, is_picture=False):
     levels = levels_for(bands, is_picture)
     split = PlantSplit.of_scene(levels, {name: band.ravel() for name, band in bands.items()})
-    return np.nanmean(split.plants(bands, vegetation_index(levels.index, bands)), axis=1)
+    return np.nanmean(split.plants(bands), axis=1)
 
 
 @pytest.mark.parametrize("camera", CAMERAS)

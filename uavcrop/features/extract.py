@@ -128,8 +128,8 @@ def features(
     layout = _lay_out(frame, plan, options.tile_px, everywhere=bool(stack_path))
     if parcel_path:
         require_one_site(any(len(tile.parcels) for tile in layout.tiles), parcel_path, image)
-    job = TileJob(plan, measures, keep_pixels=bool(stack_path), split=plant_split(plan))
-    plant_index = job.split.levels.index if job.split else None
+    job = TileJob(plan, measures, bool(stack_path), plant_split(plan), options.device)
+    plant_index = job.split.levels.name if job.split else None
     plant_threshold = job.split.threshold if job.split else None
 
     extra_paths = [extra.raster.path for extra in job.extras.values()]

@@ -21,15 +21,29 @@ BLURS = {1: Blur(1.0, 2), 2: Blur(3**0.5, 4), 4: Blur(12**0.5, 8)}
 GRAIN_HALO = sum(blur.radius for blur in BLURS.values())
 
 
-def details(band: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """By scale, the absolute difference of two Gaussian blurs; NaN where they reach a gap.
+class Grain:
+    """Finds the detail in bands of one size. Fresh arrays would cost as much as the blurs do.
 
     Args:
-        band: float32 (rows, cols). Only what lies GRAIN_HALO inside its edge comes out right.
+        shape: The bands' rows and columns.
     """
-    sharper = band
-    for scale, blur in BLURS.items():
-        side = 2 * blur.radius + 1
-        blurred = cv2.GaussianBlur(sharper, (side, side), blur.sigma)
-        yield scale, cv2.absdiff(sharper, blurred)
-        sharper = blurred
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._blurred = np.empty(shape, np.float32)
+        self._spare = np.empty(shape, np.float32)
+
+    def details(self, band: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """By scale, the absolute difference of two Gaussian blurs; NaN where they reach a gap.
+
+        Each is overwritten by the next.
+
+        Args:
+            band: float32 (rows, cols). Only what lies GRAIN_HALO inside its edge comes out right.
+        """
+        sharper = band
+        for scale, blur in BLURS.items():
+            side = 2 * blur.radius + 1
+            cv2.GaussianBlur(sharper, (side, side), blur.sigma, self._blurred)
+            yield scale, cv2.absdiff(sharper, self._blurred, self._spare)
+            sharper = self._blurred
+            self._blurred, self._spare = self._spare, self._blurred

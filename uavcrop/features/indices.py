@@ -4,11 +4,8 @@ The first eleven are Table 2 of the crop-mapping paper. The rest need only a col
 """
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
-
-import numpy as np
-
-from uavcrop.io.tables.schema import PAPER_INDICES, VISIBLE_INDICES
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 SOIL_FACTOR = 0.5  # the paper's L
 MIN_RED = 0.005  # calibration leaves shadows near or below 0, where a ratio would explode
@@ -16,11 +13,13 @@ MIN_SUM = 1e-6  # only keeps a black pixel from dividing by 0
 # Over crops and soil it is above 1. Over blue roofs and glinting mulch it passes through 0.
 MIN_EVI_DENOMINATOR = 0.25
 
-Array = np.ndarray
+Array = Any
+"""A numpy array or a torch tensor. The formulas use only what both have."""
+Values = TypeVar("Values")
 
 
 def _divided(numerator: Array, denominator: Array, least: float = MIN_SUM) -> Array:
-    return np.asarray(numerator / np.maximum(denominator, least))
+    return numerator / denominator.clip(min=least)
 
 
 def _normalised_difference(first: Array, second: Array) -> Array:
@@ -32,8 +31,8 @@ def _evi(nir: Array, red: Array, blue: Array) -> Array:
 
 
 def _msavi(nir: Array, red: Array) -> Array:
-    root: Array = np.sqrt((2 * nir - 1) ** 2 + 8 * red)  # the paper's, rearranged to stay positive
-    return np.asarray((2 * nir + 1 - root) / 2)
+    root = ((2 * nir - 1) ** 2 + 8 * red) ** 0.5  # the paper's, rearranged to stay positive
+    return (2 * nir + 1 - root) / 2
 
 
 def _vari(red: Array, green: Array, blue: Array) -> Array:
@@ -68,18 +67,13 @@ BANDS_OF = {
 """The bands that each index needs, which are its formula's parameters."""
 
 
-def indices_for(bands: Collection[str]) -> list[str]:
-    """The paper's indices that these `bands` allow, or the visible ones when there is no NIR."""
-    names = PAPER_INDICES if "nir" in bands else VISIBLE_INDICES
-    return [name for name in names if set(BANDS_OF[name]) <= set(bands)]
-
-
-def vegetation_index(name: str, bands: Mapping[str, Array]) -> Array:
+def vegetation_index(name: str, bands: Mapping[str, Values]) -> Values:
     """An index of every pixel. NaN stays NaN.
 
     Args:
         name: One of FORMULAS.
-        bands: Reflectance by band name. It must not be negative.
+        bands: Reflectance by band name, as arrays or as tensors. It must not be negative.
     """
     needed = {band: bands[band] for band in BANDS_OF[name]}
-    return FORMULAS[name](**needed)
+    index: Values = FORMULAS[name](**needed)
+    return index

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from uavcrop.runtime.errors import require
-from uavcrop.runtime.options import Options, comma_list, option
+from uavcrop.runtime.options import Device, Options, comma_list, option
 
 MAX_LEVELS = 256  # a pair of grey levels then fits in 16 bits
 MAX_WINDOW = 63  # sums over a window then fit in 32 bits
@@ -102,6 +102,12 @@ class FeatureOptions(Options):
         unset="found for each image",
         at_least=-1,
         at_most=1,
+    )
+    # Not auto: looking for a GPU means importing torch, which takes longer than many whole tables.
+    device: Device = option(
+        "cpu",
+        "Where indices and texture are computed. With auto, that is a CUDA GPU if one works.",
+        changes_result=False,
     )
 
     def check(self) -> None:

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from uavcrop.features.grain import BLURS
-from uavcrop.features.indices import BANDS_OF, indices_for
+from uavcrop.features.indices import BANDS_OF
 from uavcrop.features.like import Measured, as_measured_in
 from uavcrop.features.options import HOMOGENEITY, LEVELS, SHIFT, WINDOW, FeatureOptions
+from uavcrop.features.pixels import Recipe
 from uavcrop.features.plants import Levels, bands_for, levels_for
 from uavcrop.features.resolution import Averaged, own_texture_res
-from uavcrop.features.texture import halo_for
 from uavcrop.io.imagery.image import Image
-from uavcrop.io.tables.schema import COVER, MEASURES, FeatureSettings
+from uavcrop.io.tables.schema import (
+    COVER,
+    MEASURES,
+    PAPER_INDICES,
+    VISIBLE_INDICES,
+    FeatureSettings,
+)
 from uavcrop.runtime.errors import require
 
 SPREAD_OF = ("ndvi", "exg")
@@ -49,22 +55,36 @@ class Plan:
         return self.per_pixel + self.table_only
 
     @property
-    def halo(self) -> int:
-        """How many pixels around each one its GLCM reads."""
-        return halo_for(self.settings.window, self.settings.shift)
+    def recipe(self) -> Recipe:
+        """What is computed for each pixel. A band's eight measures come together or not at all."""
+        settings = self.settings
+        textured = [band for band in settings.ranges if self.wants(band, MEASURES)]
+        return Recipe(
+            indices=tuple(name for name in self.per_pixel if name in BANDS_OF),
+            grey_ranges={band: settings.ranges[band] for band in textured},
+            levels=settings.levels,
+            window=settings.window,
+            shift=settings.shift,
+            squared=settings.homogeneity == "squared",
+        )
 
     @property
-    def indices(self) -> list[str]:
-        """The indices to compute, for their mean, for their spread or to find the plants."""
-        needed = {name.removesuffix("_sd") for name in self.names}
-        if self.plant_levels:
-            needed.add(self.plant_levels.index)
-        return [index for index in BANDS_OF if index in needed]
+    def recipe_names(self) -> tuple[str, ...]:
+        """The names of the recipe's features, in its order."""
+        recipe = self.recipe
+        texture = [f"{band}_{measure}" for band in recipe.grey_ranges for measure in MEASURES]
+        return (*recipe.indices, *texture)
+
+    @property
+    def spread_indices(self) -> list[str]:
+        """The indices whose spread within a parcel is wanted."""
+        return [index for index in SPREAD_OF if f"{index}_sd" in self.names]
 
     @property
     def bands(self) -> list[str]:
         """The bands to read."""
-        needed = {band for index in self.indices for band in BANDS_OF[index]}
+        indices = [*self.recipe.indices, *self.spread_indices]
+        needed = {band for index in indices for band in BANDS_OF[index]}
         needed |= {name.partition("_")[0] for name in self.names}
         if self.plant_levels:
             needed.update(bands_for(self.plant_levels, self.settings.ranges))
@@ -99,6 +119,12 @@ def make_plan(image: Image, options: FeatureOptions) -> Plan:
         margin_m=margin_m or 0.0,
         plant_levels=plant_levels if COVER in names or settings.plants_only else None,
     )
+
+
+def indices_for(bands: Collection[str]) -> list[str]:
+    """The paper's indices that these `bands` allow, or the visible ones when there is no NIR."""
+    names = PAPER_INDICES if "nir" in bands else VISIBLE_INDICES
+    return [name for name in names if set(BANDS_OF[name]) <= set(bands)]
 
 
 def _feature_names(

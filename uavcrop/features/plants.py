@@ -10,7 +10,7 @@ The limits were chosen by trial on wheat-trial, uav-repeat, uav-crops and flande
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,8 +18,7 @@ import numpy as np
 
 from uavcrop.features.indices import BANDS_OF, vegetation_index
 from uavcrop.features.peaks import Peak, peaks_of
-
-Bands = Mapping[str, np.ndarray]
+from uavcrop.features.pixels import Bands
 
 # A leaf's green is brighter than its blue, unlike most water's. A yellowing leaf's is about as
 # bright as its red, unlike that of brown or yellow soil.
@@ -29,15 +28,15 @@ GREEN_TO_RED = 0.9
 PLAIN_GREEN_EXG = 0.2
 PLAIN_GREEN_NGRDI = 0.15
 
-SOIL_DEVIATIONS = 3  # the split keeps this far from the soil's peak, so that noise is no plant
+SOIL_DEVIATIONS = 3  # on bare land the split keeps this far from the soil, so noise is no plant
 FAINT_SHARE = 0.1  # of the median brightness: the most that is called faint in a dim image
 
 
 class Levels(NamedTuple):
     """What is known beforehand of an index, in its own values."""
 
-    index: str
-    """Its name."""
+    name: str
+    """The index."""
     soil: float
     """Stands in for the soil's peak in a scene that has none."""
     crop: float
@@ -72,14 +71,14 @@ def levels_for(bands: Collection[str], is_picture: bool) -> Levels | None:
     if is_picture:
         choices = (PICTURE_NDVI, PICTURE_EXG, PICTURE_NGRDI)
     for levels in choices:
-        if set(BANDS_OF[levels.index]) <= set(bands):
+        if set(BANDS_OF[levels.name]) <= set(bands):
             return levels
     return None
 
 
 def bands_for(levels: Levels, bands: Collection[str]) -> list[str]:
     """Those of an image's `bands` that a split with these `levels` looks at."""
-    wanted = {*BANDS_OF[levels.index], "red", "green", "blue"}
+    wanted = {*BANDS_OF[levels.name], "red", "green", "blue"}
     return [band for band in bands if band in wanted]
 
 
@@ -106,20 +105,20 @@ class PlantSplit:
         if brightness.size:
             faint = min(levels.faint, FAINT_SHARE * float(np.median(brightness)))
             levels = levels._replace(faint=faint)
-        index = vegetation_index(levels.index, sample)
-        least = levels.lowest_split if levels.index == "ndvi" else levels.soil_limit
+        index = vegetation_index(levels.name, sample)
+        least = levels.lowest_split if levels.name == "ndvi" else levels.soil_limit
         is_leaf = (index > least) & _may_be_leaf(levels, index, sample)
         is_lit = brightness > levels.faint
         peaks = peaks_of(index[is_lit], is_leaf[is_lit])
         return cls(levels, round(_threshold(levels, peaks), 3))
 
-    def plants(self, bands: Bands, index: np.ndarray) -> np.ndarray:
+    def plants(self, bands: Bands) -> np.ndarray:
         """float32: 1 for a plant, 0 for anything else, NaN for a gap or a pixel too dark to tell.
 
         Args:
             bands: Reflectance or brightness by band. It must not be negative.
-            index: The values of `levels.index` for the same pixels.
         """
+        index = vegetation_index(self.levels.name, bands)
         is_plant = index > self.threshold
         if self.is_given:
             is_clear = np.isfinite(index)
@@ -135,30 +134,32 @@ class PlantSplit:
 
 
 def _threshold(levels: Levels, peaks: list[Peak]) -> float:
-    palest_crop = min((peak.value for peak in peaks if peak.is_marked), default=np.inf)
-    soils = [peak for peak in peaks if peak.value < palest_crop]
-    soil = soils[-1] if soils else Peak(levels.soil, deviation=0, is_marked=False)
-    clear_of_soil = min(soil.value + SOIL_DEVIATIONS * soil.deviation, levels.crop)
-    if np.isfinite(palest_crop):
-        if not soils:  # it must lie below the crop, however pale that is
-            soil = soil._replace(value=min(soil.value, palest_crop / 2))
-        halfway = (soil.value + palest_crop) / 2
-        threshold = min(halfway, max(levels.highest_split, clear_of_soil))
-    else:
-        halfway = (soil.value + levels.crop) / 2
-        threshold = max(min(halfway, levels.highest_split), clear_of_soil)
-    return max(threshold, levels.lowest_split)
+    crops = [peak.value for peak in peaks if peak.is_marked]
+    if crops:
+        soils = [peak.value for peak in peaks if peak.value < crops[0]]
+        usual_soil = min(levels.soil, crops[0] / 2)  # below the crop, however pale that is
+        soil = max(soils, default=usual_soil)
+        return _halfway(levels, soil, crops[0])
+    if not peaks:
+        return _halfway(levels, levels.soil, levels.crop)
+    greenest = peaks[-1]
+    clear_of_noise = min(greenest.value + SOIL_DEVIATIONS * greenest.deviation, levels.crop)
+    return max(_halfway(levels, greenest.value, levels.crop), clear_of_noise)
+
+
+def _halfway(levels: Levels, soil: float, crop: float) -> float:
+    return float(np.clip((soil + crop) / 2, levels.lowest_split, levels.highest_split))
 
 
 def _brightness(levels: Levels, bands: Bands) -> np.ndarray:
     """The index's denominator."""
-    first, *others = (bands[band] for band in BANDS_OF[levels.index])
+    first, *others = (bands[band] for band in BANDS_OF[levels.name])
     return np.asarray(sum(others, first))
 
 
 def _may_be_leaf(levels: Levels, index: np.ndarray, bands: Bands) -> np.ndarray:
     """A second opinion, from the colour. It keeps a second kind of soil from passing for plants."""
-    if levels.index == "ndvi":
+    if levels.name == "ndvi":
         return np.asarray((index > levels.soil_limit) | _is_plainly_green(bands))
     return _has_leaf_hue(bands)
 

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.features.seen import SEEN
+from uavcrop.features.sums import MEAN_POWERS, SKEW_POWERS
 from uavcrop.features.tiles import TileResult
-from uavcrop.features.zones import POWERS, Tile
+from uavcrop.features.zones import Tile
 from uavcrop.io.tables.parcels import set_aside
 from uavcrop.io.tables.schema import is_feature
 
@@ -19,19 +20,23 @@ DARKEST = 0.005  # the least mean that grain is divided by, as for red in a rati
 FLAT_VARIANCE = 1e-10  # of the squared mean: below this, a variance is only the sums' rounding
 GRAIN_NAME = re.compile(r"(\w+)_grain\d")
 
+Totals = dict[str, np.ndarray]
+
 
 class ParcelTotals:
     """For each layer and parcel, the sums of the powers of its pixels."""
 
     def __init__(self, parcel_count: int) -> None:
         """Start at 0 for a table of `parcel_count` parcels."""
-        self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((parcel_count, POWERS)))
+        self._means: Totals = defaultdict(lambda: np.zeros((parcel_count, MEAN_POWERS)))
+        self._moments: Totals = defaultdict(lambda: np.zeros((parcel_count, SKEW_POWERS)))
 
     def add(self, tile: Tile, result: TileResult) -> None:
         """Add the `result` of one `tile`."""
-        for names, totals in result.totals.items():
-            for name, sums in zip(names, totals, strict=True):
-                self._sums[name][tile.parcels] += sums
+        for name, sums in result.means.items():
+            self._means[name][tile.parcels] += sums
+        for name, sums in result.moments.items():
+            self._moments[name][tile.parcels] += sums
 
     def features(self, names: Sequence[str]) -> pd.DataFrame:
         """A column for each of `names`, NaN where a parcel has no data.
@@ -42,11 +47,11 @@ class ParcelTotals:
 
     def seen_shares(self) -> np.ndarray:
         """Of each parcel's pixels, the share that is no gap."""
-        return np.asarray(np.nan_to_num(self._moment(SEEN, 1)))
+        return np.asarray(np.nan_to_num(self._mean(SEEN)))
 
-    def has_pixels(self, layers: Sequence[str]) -> np.ndarray:
-        """For each parcel, whether any of these `layers` has a value in it."""
-        return np.asarray(np.any([self._sums[layer][:, 0] > 0 for layer in layers], axis=0))
+    def has_pixels(self, bands: Sequence[str]) -> np.ndarray:
+        """For each parcel, whether any of these `bands` has a value in it."""
+        return np.asarray(np.any([self._moments[band][:, 0] > 0 for band in bands], axis=0))
 
     def _feature(self, name: str) -> np.ndarray:
         if name.endswith("_sd"):
@@ -58,11 +63,16 @@ class ParcelTotals:
         grain = GRAIN_NAME.fullmatch(name)
         if grain:  # relative to the band's mean, so that the light does not matter
             brightness = self._moment(grain[1], 1).astype(np.float32)
-            return np.asarray(self._moment(name, 1) / np.maximum(brightness, DARKEST))
-        return self._moment(name, 1)
+            return np.asarray(self._mean(name) / np.maximum(brightness, DARKEST))
+        return self._mean(name)
+
+    def _mean(self, layer: str) -> np.ndarray:
+        counts, sums = self._means[layer].T
+        with np.errstate(invalid="ignore"):
+            return np.asarray(sums / counts)
 
     def _moment(self, layer: str, power: int) -> np.ndarray:
-        sums = self._sums[layer]
+        sums = self._moments[layer]
         with np.errstate(invalid="ignore"):
             return np.asarray(sums[:, power] / sums[:, 0])
 

@@ -125,7 +125,8 @@ def _slide(
     left = halo - window_cols // 2
     span = width + window_cols - 1
     # Rings that hold the window's rows: each new row takes the place of the oldest.
-    terms = np.zeros((window_rows, TERM_COUNT, span), np.int32)
+    # That of the terms also holds the row which has just left the window.
+    terms = np.zeros((window_rows + 1, TERM_COUNT, span), np.int32)
     codes = np.empty((window_rows, span), np.int32)
     column_sums = np.zeros((TERM_COUNT, span), np.int32)
     sums = np.empty((TERM_COUNT, width), np.int32)
@@ -133,19 +134,17 @@ def _slide(
     counts = np.zeros(0 if is_small else MAX_LEVELS**2, np.int16)
     log_steps = count_log_steps(window_rows * window_cols)
     for row in range(height + window_rows - 1):
-        slot = row % window_rows
         first = grey[top + row, left:]
         second = grey[top + row + shift_rows, left + shift_cols :]
-        _add(column_sums.reshape(-1), terms[slot].reshape(-1), -1)
-        _pair_terms(first, second, squared, terms[slot], codes[slot])
-        _add(column_sums.reshape(-1), terms[slot].reshape(-1), 1)
+        entering = terms[row % len(terms)]
+        leaving = terms[(row + 1) % len(terms)]
+        _pair_terms(first, second, squared, entering, codes[row % window_rows])
+        _exchange(column_sums.reshape(-1), leaving.reshape(-1), entering.reshape(-1))
         line = row - window_rows + 1  # the output's row whose window has just become whole
         if line < 0:
             continue
-        sums[:] = 0
         for term in range(TERM_COUNT):
-            for offset in range(window_cols):
-                _add(sums[term], column_sums[term, offset:], 1)
+            _sum_across(column_sums[term], window_cols, sums[term])
         _count_pairs(sums[PAIRS], grey[halo + line, halo:], pairs[line])
         _means(sums, pairs[line], out, line)
         _spreads(sums, pairs[line], out[VARIANCE, line], out[CORRELATION, line])
@@ -157,9 +156,24 @@ def _slide(
 
 
 @kernel
-def _add(total: np.ndarray, values: np.ndarray, sign: int) -> None:
+def _exchange(total: np.ndarray, leaving: np.ndarray, entering: np.ndarray) -> None:
     for x in range(len(total)):
-        total[x] += values[x] if sign > 0 else -values[x]
+        total[x] += entering[x] - leaving[x]
+
+
+@kernel
+def _sum_across(values: np.ndarray, count: int, sums: np.ndarray) -> None:
+    """The sums of so many neighbours. The count is odd, so after the first they come in twos."""
+    if count == SMALL_WINDOW[1]:
+        for x in range(len(sums)):
+            sums[x] = values[x] + values[x + 1] + values[x + 2]
+        return
+    for x in range(len(sums)):
+        sums[x] = values[x]
+    for offset in range(1, count, 2):
+        further = values[offset:]
+        for x in range(len(sums)):
+            sums[x] += further[x] + further[x + 1]
 
 
 @kernel

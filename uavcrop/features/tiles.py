@@ -1,27 +1,21 @@
 """The features of one tile: summed by parcel, kept as pixels, or both."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from uavcrop.features.grain import BLURS, GRAIN_HALO, details
+from uavcrop.features.grain import BLURS, GRAIN_HALO, Grain
 from uavcrop.features.indices import vegetation_index
+from uavcrop.features.pixels import Bands, Recipe, shape_of, strip_features, strips
 from uavcrop.features.plan import Plan
 from uavcrop.features.plants import PlantSplit
 from uavcrop.features.seen import SEEN, SPECK_PX, seen_pixels
-from uavcrop.features.texture import glcm_core, quantise
-from uavcrop.features.zones import POWERS, Runs, Tile, accumulate, pixel_runs
+from uavcrop.features.sums import MEAN_POWERS, SKEW_POWERS, Sums, accumulate
+from uavcrop.features.zones import Runs, Tile, pixel_runs
 from uavcrop.geo.grid import Window
 from uavcrop.io.rasters.measures import Measure
-from uavcrop.io.tables.schema import COVER, MEASURES
-
-STRIP_PIXELS = 2**15  # a strip's features stay in the processor's cache until they are summed
-MIN_STRIP_HALOS = 4  # a thinner strip would spend most of its time on its halo
-
-Names = tuple[str, ...]
-Bands = dict[str, np.ndarray]
+from uavcrop.io.tables.schema import COVER
 
 
 @dataclass(frozen=True)
@@ -36,13 +30,17 @@ class TileJob:
     """Whether a stack is being written."""
     split: PlantSplit | None
     """How plants are told from soil, if any feature needs that."""
+    device: str
+    """Where indices and texture are computed. Each worker looks for its own GPU."""
 
 
 class TileResult(NamedTuple):
     """What a tile adds to the outputs."""
 
-    totals: dict[Names, np.ndarray]
-    """Sums of powers (names, zones, POWERS), by the group of names that are computed together."""
+    means: dict[str, np.ndarray]
+    """(zones, MEAN_POWERS) for each layer of which only the mean is wanted."""
+    moments: dict[str, np.ndarray]
+    """(zones, SKEW_POWERS) for each layer whose spread or skew is wanted."""
     pixels: np.ndarray | None
     """Its part of the stack (features, rows, cols), if one is being written."""
 
@@ -50,94 +48,111 @@ class TileResult(NamedTuple):
 def measure_tile(job: TileJob, tile: Tile) -> TileResult:
     """Read one `tile` with its halo, and compute all that the `job` asks of it."""
     plan = job.plan
+    recipe = plan.recipe
     window = tile.window
     runs = pixel_runs(tile)
-    halo = max(plan.halo, GRAIN_HALO, SPECK_PX)
+    halo = max(recipe.halo, GRAIN_HALO, SPECK_PX)
     bands = dict(zip(plan.bands, plan.source.read(window.padded(halo), plan.bands), strict=True))
-    sums = _Sums(len(tile.zones))
+    core = window.within(window.padded(halo))
+    means = Sums(len(tile.zones), MEAN_POWERS)
+    moments = Sums(len(tile.zones), SKEW_POWERS)
+
+    plants = _measure_bands(job, _part(bands, core), runs, moments)
+    left_out = None
+    if plants is not None and plan.settings.plants_only:
+        left_out = plants != 1
+    totals = np.zeros((recipe.count, len(tile.zones), MEAN_POWERS))
     pixels = None
     if job.keep_pixels:
-        pixels = np.empty((len(plan.per_pixel), window.height, window.width), np.float32)
-    core = window.within(window.padded(halo))
-    _measure_strips(job, bands, core, runs, sums, pixels)
+        pixels = np.empty((recipe.count, window.height, window.width), np.float32)
+    with_halo = _part(bands, core.padded(recipe.halo))
+    _measure_pixels(with_halo, recipe, job.device, left_out, runs, totals, pixels)
+    means.totals.update(zip(plan.recipe_names, totals, strict=True))
+
     if len(runs.rows):
-        _measure_grain(plan, bands, runs.moved(halo), sums)
-        sums.add((SEEN,), seen_pixels(bands[plan.bands[0]])[None], runs.moved(halo))
+        _measure_grain(plan, bands, runs.moved(halo), means)
+        means.add(SEEN, seen_pixels(bands[plan.bands[0]]), runs.moved(halo))
+        if plants is not None:
+            means.add(COVER, plants, runs)
         for name, extra in job.extras.items():
-            values = extra.read(plan.source.grid.part(window))
-            sums.add((f"extra_{name}",), values[None], runs)
-    return TileResult(sums.totals, pixels)
+            moments.add(f"extra_{name}", extra.read(plan.source.grid.part(window)), runs)
+    stack_part = None if pixels is None else _stack_part(plan, pixels, plants)
+    return TileResult(means.totals, moments.totals, stack_part)
 
 
-class _Sums:
-    """A tile's totals so far."""
-
-    def __init__(self, zone_count: int) -> None:
-        self.zone_count = zone_count
-        self.totals: dict[Names, np.ndarray] = {}
-
-    def add(self, names: Names, values: np.ndarray, runs: Runs) -> None:
-        if names not in self.totals:
-            self.totals[names] = np.zeros((len(names), self.zone_count, POWERS))
-        accumulate(values, runs, self.totals[names])
+def _part(bands: Bands, window: Window) -> Bands:
+    return {name: band[window.slices] for name, band in bands.items()}
 
 
-def _measure_strips(
-    job: TileJob, bands: Bands, core: Window, runs: Runs, sums: _Sums, pixels: np.ndarray | None
-) -> None:
-    """Indices and GLCM, a few rows at a time. `core` is where the tile lies within `bands`."""
+def _measure_bands(job: TileJob, bands: Bands, runs: Runs, moments: Sums) -> np.ndarray | None:
+    """Sum the powers of the bands and of any index whose spread is wanted. Returns the plants."""
     plan = job.plan
-    greys = _grey_levels(plan, bands, core.padded(plan.halo))
-    strip_rows = max(STRIP_PIXELS // core.width, MIN_STRIP_HALOS * plan.halo)
-    for top in range(0, core.height, strip_rows):
-        bottom = min(top + strip_rows, core.height)
+    split = job.split
+    rows, cols = shape_of(bands)
+    plants = np.empty((rows, cols), np.float32)
+    spread_indices = plan.spread_indices
+    for top, bottom in strips(rows, cols, halo=0):
+        strip_runs = runs.in_rows(top, bottom)
+        positive = {name: np.maximum(band[top:bottom], 0) for name, band in bands.items()}
+        for name, values in positive.items():
+            moments.add(name, values, strip_runs)
+        if split:
+            plants[top:bottom] = split.plants(positive)
+        for index in spread_indices:
+            values = vegetation_index(index, positive)
+            if plan.settings.plants_only:
+                values[plants[top:bottom] != 1] = np.nan
+            moments.add(index, values, strip_runs)
+    return plants if split else None
+
+
+def _measure_pixels(
+    bands: Bands,
+    recipe: Recipe,
+    device: str,
+    left_out: np.ndarray | None,
+    runs: Runs,
+    totals: np.ndarray,
+    pixels: np.ndarray | None,
+) -> None:
+    """Indices and GLCM. The arguments are those of `measure_on_gpu`."""
+    if device != "cpu":  # only then is torch imported, which takes seconds
+        from uavcrop.features import on_gpu
+
+        gpu = on_gpu.gpu_for(device)
+        if gpu is not None:
+            on_gpu.measure_on_gpu(bands, recipe, gpu, left_out, runs, totals, pixels)
+            return
+
+    rows, cols = (side - 2 * recipe.halo for side in shape_of(bands))
+    for top, bottom in strips(rows, cols, recipe.halo):
         strip_runs = runs.in_rows(top, bottom)
         if pixels is None and not len(strip_runs.rows):
             continue
-        strip = Window(core.row + top, core.col, bottom - top, core.width)
-        strip_bands = {band: values[strip.slices] for band, values in bands.items()}
-        strip_greys = {band: grey[top : bottom + 2 * plan.halo] for band, grey in greys.items()}
-        for names, values in _strip_features(job, strip_bands, strip_greys):
-            sums.add(names, values, strip_runs)
-            for name, layer in zip(names, values, strict=True):
-                if pixels is not None and name in plan.per_pixel:
-                    pixels[plan.per_pixel.index(name), top:bottom] = layer
+        for first, values in strip_features(bands, recipe, top, bottom):
+            group = slice(first, first + len(values))
+            is_index = first < len(recipe.indices)
+            if is_index and left_out is not None:
+                values[:, left_out[top:bottom]] = np.nan
+            accumulate(values, strip_runs, totals[group])
+            if pixels is not None:
+                pixels[group, top:bottom] = values
 
 
-def _grey_levels(plan: Plan, bands: Bands, window: Window) -> Bands:
-    greys = {}
-    for band, values in bands.items():
-        if plan.wants(band, MEASURES):
-            low, high = plan.settings.ranges[band]
-            levels = quantise(values, float(low), float(high), plan.settings.levels)
-            greys[band] = levels[window.slices].copy()  # contiguous, so that the kernels vectorise
-    return greys
-
-
-def _strip_features(job: TileJob, bands: Bands, greys: Bands) -> Iterator[tuple[Names, np.ndarray]]:
-    """Groups of names with their values (names, rows, cols). The bands serve skew and grain."""
-    plan = job.plan
-    positive = {band: np.maximum(values, 0) for band, values in bands.items()}
-    for band, values in positive.items():
-        yield (band,), values[None]
-    indices = {index: vegetation_index(index, positive) for index in plan.indices}
-    if job.split:
-        plants = job.split.plants(positive, indices[job.split.levels.index])
-        yield (COVER,), plants[None]
-        if plan.settings.plants_only:
-            indices = {name: np.where(plants == 1, indices[name], np.nan) for name in indices}
-    for index, values in indices.items():
-        yield (index,), values[None]
-    settings = plan.settings
-    squared = settings.homogeneity == "squared"
-    for band, grey in greys.items():
-        names = tuple(f"{band}_{measure}" for measure in MEASURES)
-        yield names, glcm_core(grey, plan.halo, settings.window, settings.shift, squared)
-
-
-def _measure_grain(plan: Plan, bands: Bands, runs: Runs, sums: _Sums) -> None:
+def _measure_grain(plan: Plan, bands: Bands, runs: Runs, means: Sums) -> None:
     endings = [f"grain{scale}" for scale in BLURS]
+    grain = Grain(shape_of(bands))
     for band, values in bands.items():
         if plan.wants(band, endings):
-            for scale, detail in details(values):
-                sums.add((f"{band}_grain{scale}",), detail[None], runs)
+            for scale, detail in grain.details(values):
+                means.add(f"{band}_grain{scale}", detail, runs)
+
+
+def _stack_part(plan: Plan, pixels: np.ndarray, plants: np.ndarray | None) -> np.ndarray:
+    """The stack's bands, from the features of the recipe and the plants."""
+    if plan.per_pixel == plan.recipe_names:
+        return pixels
+    layers = dict(zip(plan.recipe_names, pixels, strict=True))
+    if plants is not None:
+        layers[COVER] = plants
+    return np.stack([layers[name] for name in plan.per_pixel])

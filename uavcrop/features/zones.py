@@ -1,4 +1,4 @@
-"""Parcels as runs of pixels, and sums over them."""
+"""Parcels as runs of pixels, tile by tile."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -13,10 +13,7 @@ from rasterio import features
 from uavcrop.geo.crs import same_crs, transformer
 from uavcrop.geo.grid import Grid, Window
 from uavcrop.geo.polygons import metric_crs_of, transformed
-from uavcrop.runtime.compiled import kernel, reordering_kernel
-
-POWERS = 4
-"""A zone's totals are the sums of its values' powers 0 to 3: enough for mean, spread and skew."""
+from uavcrop.runtime.compiled import kernel
 
 MIN_KEPT_SHARE = 0.4  # a judgement: with much less, the mean would rest on a sliver of the plot
 MAX_HALVINGS = 6  # by then a usual margin is narrower than any pixel
@@ -142,22 +139,6 @@ def pixel_runs(tile: Tile) -> Runs:
     return Runs(*np.ascontiguousarray(table[by_row].T))
 
 
-@kernel
-def accumulate(values: np.ndarray, runs: Runs, totals: np.ndarray) -> None:
-    """Add the powers of the finite values in each zone to its totals.
-
-    Args:
-        values: (layers, rows, cols).
-        runs: Where the zones lie in those rows and columns.
-        totals: (layers, zones, POWERS).
-    """
-    for layer in range(len(values)):
-        for run in range(len(runs.rows)):
-            pixels = values[layer, runs.rows[run], runs.starts[run] : runs.ends[run]]
-            for power, total in enumerate(_power_sums(pixels)):
-                totals[layer, runs.zones[run], power] += total
-
-
 def _inset(parcels: gpd.GeoSeries, margin_m: float) -> gpd.GeoSeries:
     """A plot too narrow for the margin gets the largest of its halvings that leaves enough."""
     shapes = parcels.to_numpy()
@@ -197,16 +178,3 @@ def _runs(labels: np.ndarray) -> np.ndarray:
     for index, run in enumerate(runs):
         result[index] = run
     return result
-
-
-@reordering_kernel
-def _power_sums(values: np.ndarray) -> tuple[float, float, float, float]:
-    count = total = squares = cubes = 0.0
-    for x in range(len(values)):
-        known = values[x] == values[x]  # false for NaN, in a form that vectorises
-        value = np.float64(values[x]) if known else 0.0
-        count += 1.0 if known else 0.0
-        total += value
-        squares += value * value
-        cubes += value * value * value
-    return count, total, squares, cubes
