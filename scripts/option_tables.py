@@ -68,13 +68,12 @@ def _names_at_the_top() -> set[str]:
 
 
 def _in_a_season(keys: Keys) -> list[Option]:
-    defaults = dict(keys.defaults)
-    return [
-        replace(option, default=defaults[option.name], unset=None)
-        if option.name in defaults
-        else option
-        for option in keys.options
-    ]
+    options = {option.name: option for option in keys.options}
+    for name, default in keys.defaults:
+        options[name] = replace(options[name], default=default, unset=None)
+    for name, words in keys.unset:
+        options[name] = replace(options[name], unset=words)
+    return list(options.values())
 
 
 def _meaning(option: Option, sentence: str, choices: Iterable[str] = ()) -> str:

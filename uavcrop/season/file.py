@@ -104,12 +104,9 @@ def read_season(path: Path, device: Device = DeviceOptions.device) -> Season:
 
 
 def _feature_options(table: TomlTable, saved_model: Path | None) -> FeatureOptions:
-    """Features for a saved model are measured as its own were.
-
-    A margin that the table does not give stays unset, until it is known whether `like` has one.
-    """
+    """Features for a saved model are measured as its own were."""
     like = None if "range" in table.values else saved_model
-    return table.read(FeatureOptions, like=like, margin_m=None)
+    return table.read(FeatureOptions, like=like)
 
 
 def _load(path: Path) -> dict[str, Any]:

@@ -114,6 +114,8 @@ class Keys:
     """Fields that `run` sets itself."""
     defaults: tuple[tuple[str, Any], ...] = ()
     """Fields whose default in a season is not the command's."""
+    unset: tuple[tuple[str, str], ...] = ()
+    """For the manual: what `run` does about fields that stay unset until the inputs are open."""
 
     @property
     def options(self) -> list[Option]:
@@ -131,7 +133,7 @@ TABLES: dict[str, tuple[Keys, ...]] = {
         Keys(VlmOptions, without=("pixel_m", "device")),
     ),
     "parcels": (Keys(ParcelSource), Keys(TableOptions), Keys(SegmentOptions, without=("device",))),
-    "features": (Keys(FeatureOptions, defaults=(("margin_m", MARGIN_M),)),),
+    "features": (Keys(FeatureOptions, unset=(("margin_m", f"that of `like`, or {MARGIN_M}"),)),),
     "classify": (
         Keys(ModelOptions, without=("seed", "device")),
         Keys(CompareOptions, without=("title", "parcel_date"), defaults=(("classifiers", ()),)),
