@@ -18,6 +18,14 @@ FOLDER_VARIABLE = "UAVCROP_WEIGHTS"
 """The environment variable that names a folder of models, for work without a network."""
 FILE_PATTERNS = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 """What is downloaded of a model. Pickled weights are not, since loading them can run code."""
+REVISIONS = {
+    "facebook/sam-vit-base": "70c1a07f894ebb5b307fd9eaaee97b9dfc16068f",
+    "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "HuggingFaceTB/SmolVLM-256M-Instruct": "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+}
+"""The commit of each model that uavcrop was tested with. Any other model comes at its latest."""
 
 
 def model_folder(name: str) -> Path:
@@ -84,7 +92,7 @@ def _loading(name: str) -> Iterator[Path]:
 
 def _cached(name: str) -> Path | None:
     try:
-        folder = Path(snapshot_download(name, allow_patterns=FILE_PATTERNS, local_files_only=True))
+        folder = _snapshot(name, local_files_only=True)
     except (OSError, ValueError):
         return None
     return folder if _has_weights(folder) else None
@@ -93,18 +101,29 @@ def _cached(name: str) -> Path | None:
 def _download(name: str) -> Path:
     log.info("Downloading %s from Hugging Face. This happens once.", name)
     try:
-        folder = Path(snapshot_download(name, allow_patterns=FILE_PATTERNS))
+        folder = _snapshot(name, local_files_only=False)
         if not _has_weights(folder):
             raise FileNotFoundError("no safetensors file")
     except Exception as error:  # the hub's HTTP errors share no base class across its releases
+        pin = f" --revision {REVISIONS[name]}" if name in REVISIONS else ""
         raise SetupError(
             f"The weights of {name} are not on this computer and could not be downloaded "
             f"({type(error).__name__}). Check the name and the network. To work offline, run "
-            f"`hf download {name} --local-dir weights/{Path(name).name}` on another computer, "
-            f"copy the folder here and set {FOLDER_VARIABLE}=weights. For SAM, --model also "
-            "takes one of Meta's .pth files."
+            f"`hf download {name}{pin} --local-dir weights/{Path(name).name}` on another "
+            f"computer, copy the folder here and set {FOLDER_VARIABLE}=weights. For SAM, --model "
+            "also takes one of Meta's .pth files."
         ) from error
     return folder
+
+
+def _snapshot(name: str, *, local_files_only: bool) -> Path:
+    folder = snapshot_download(
+        name,
+        revision=REVISIONS.get(name),
+        allow_patterns=FILE_PATTERNS,
+        local_files_only=local_files_only,
+    )
+    return Path(folder)
 
 
 def _has_weights(folder: Path) -> bool:
