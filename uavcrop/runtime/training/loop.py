@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
@@ -9,7 +10,7 @@ from typing import Any, Protocol
 import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader, Dataset, Subset
 
 from uavcrop.runtime.devices import fast_dtype
@@ -23,6 +24,8 @@ from uavcrop.runtime.training.work_folder import FOLDER_NAME, WorkFolder
 log = logging.getLogger(__name__)
 
 HISTORY_FILE = "history.json"
+LOADER_START = "spawn"  # forked processes would share their place in each open image file
+LONGEST_WAIT = timedelta(days=7)  # in effect for ever; the launcher ends all if one process fails
 
 
 class Objective(Protocol):
@@ -85,6 +88,10 @@ class Trainer:
             gradient_accumulation_steps=recipe.accumulation,
         )
         self._progress = progress if self.is_main else silent
+        # One process may validate for hours, and a GPU's own collectives time out in ten minutes.
+        self._waiting_group = None
+        if self._accelerator.num_processes > 1:
+            self._waiting_group = distributed.new_group(backend="gloo", timeout=LONGEST_WAIT)
 
     @property
     def is_main(self) -> bool:
@@ -110,7 +117,7 @@ class Trainer:
         """
         if self.is_main:
             self._work.claim(job, overwrite=overwrite)
-        self._accelerator.wait_for_everyone()
+        self._wait_for_everyone()
         set_seed(self._recipe.seed)
 
     def cache_views(self, prepare: Callable[[int], dict[str, Tensor]]) -> ViewCache:
@@ -125,7 +132,7 @@ class Trainer:
         for view in tracked(own, "Preparing views", self._progress):
             if not cache.has(view):
                 cache.store(view, prepare(view))
-        self._accelerator.wait_for_everyone()
+        self._wait_for_everyone()
         return cache
 
     def fit(self, network: nn.Module, examples: Dataset[Any], objective: Objective) -> History:
@@ -168,6 +175,7 @@ class Trainer:
             if history.step % recipe.validate_every == 0 or history.step == recipe.steps:
                 if self.is_main:
                     self._validate(network, objective, history, fmean(losses))
+                self._wait_for_everyone()
                 self._save_state(history)
                 losses.clear()
 
@@ -181,12 +189,23 @@ class Trainer:
         if self.is_main:
             self._work.remove()
 
+    def _wait_for_everyone(self) -> None:
+        if self._waiting_group is not None:
+            distributed.barrier(self._waiting_group)
+
     def _batches_after(self, step: int, examples: Dataset[Any]) -> DataLoader[Any]:
         first = step * self._examples_per_step
         end = self._recipe.steps * self._examples_per_step
         remaining = Subset(examples, range(first, end))
-        # Without a generator of its own, a loader would draw from the one that dropout uses.
-        return DataLoader(remaining, self._recipe.batch_size, generator=torch.Generator())
+        loaders = self._recipe.loaders
+        return DataLoader(
+            remaining,
+            self._recipe.batch_size,
+            num_workers=loaders,
+            multiprocessing_context=LOADER_START if loaders else None,
+            # Without a generator of its own, a loader would draw from the one that dropout uses.
+            generator=torch.Generator(),
+        )
 
     def _set_learning_rate(self, optimiser: torch.optim.Optimizer, step: int) -> None:
         factor = learning_rate_factor(step, self._recipe.warmup_steps, self._recipe.steps)
@@ -219,11 +238,11 @@ class Trainer:
 
     def _save_state(self, history: History) -> None:
         self._accelerator.save_state(str(self._work.new_state))
-        self._accelerator.wait_for_everyone()
+        self._wait_for_everyone()
         if self.is_main:
             history.write(self._work.new_state / HISTORY_FILE)
             self._work.keep_new_state(history.step)
-        self._accelerator.wait_for_everyone()
+        self._wait_for_everyone()
 
     def _keep_frozen_parts_out_of_states(self, network: nn.Module) -> None:
         """accelerate would store a whole backbone each time. It skips what a hook clears."""

@@ -7,7 +7,7 @@ from uavcrop.runtime.options import Options, option, seed_option
 
 @dataclass(frozen=True)
 class Recipe(Options):
-    """How a network is trained. The defaults are those that the shipped UGFF-VLM was trained with.
+    """How a network is trained. The defaults are enough to teach UGFF-VLM one site.
 
     The weight decay, the betas and the gradient norm are from section 4.2 of the UGFF-VLM paper.
     """
@@ -34,3 +34,9 @@ class Recipe(Options):
         0.15, "The share of scenes set aside when there is no val folder.", above=0, below=1
     )
     seed: int = seed_option()
+    loaders: int = option(
+        0,
+        "How many other processes make training tiles. A GPU needs several with --cached-views 0.",
+        at_least=0,
+        changes_result=False,
+    )
