@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 USUAL = (
-    *("chm", "ground", "heights", "features", "parcels"),
+    *("chm", "ground", "heights", "features", "farmland", "parcels"),
     *("crops", "forest", "no_crop", "survey", "faults"),
 )
 

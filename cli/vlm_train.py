@@ -29,6 +29,7 @@ NETWORK_FLAGS = ("language_model", "dense_model", "tile_px", "language", "ugaa",
 @click.argument("dataset", type=flags.PATH)
 @flags.output("The folder for the checkpoint.")
 @flags.file("--polygons", "All the farmland, when DATASET is an orthomosaic.")
+@flags.file("--mask", "A farmland mask of that orthomosaic, in place of --polygons.")
 @flags.keywords(TrainingOptions, "settings")
 @click.option(
     "--preset",
@@ -60,7 +61,8 @@ def command(
 
     usual_network, usual_recipe = preset(preset_name or "small")
     config = replace(usual_network, **network) if preset_name or network else None
-    source = open_and_show([dataset], **reading) if arguments["polygons"] else dataset
+    is_mosaic = arguments["polygons"] or arguments["mask"]
+    source = open_and_show([dataset], **reading) if is_mosaic else dataset
     with progress_bar() as progress:
         result = vlm_train(
             source,

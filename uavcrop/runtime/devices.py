@@ -102,11 +102,12 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 @contextmanager
-def out_of_memory_as_error(device: torch.device) -> Iterator[None]:
+def out_of_memory_as_error(device: torch.device, remedy: str = "") -> Iterator[None]:
     """A context that turns running out of the device's memory into a SetupError.
 
     Args:
         device: Where the work is done.
+        remedy: A sentence on how this job can be made to need less.
     """
     try:
         yield
@@ -114,11 +115,13 @@ def out_of_memory_as_error(device: torch.device) -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         if device.type == "cpu":
-            raise SetupError("The computer ran out of memory. Close other programs.") from error
-        raise SetupError(
-            f"The GPU ({device.type}) ran out of memory. "
-            "Close other programs that use it, or use --device cpu."
-        ) from error
+            message = "The computer ran out of memory. Close other programs."
+        else:
+            message = (
+                f"The GPU ({device.type}) ran out of memory. "
+                "Close other programs that use it, or use --device cpu."
+            )
+        raise SetupError(f"{message} {remedy}".strip()) from error
 
 
 class Batches:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import geopandas as gpd
 import numpy as np
 import shapely
@@ -12,7 +13,8 @@ import shapely
 from uavcrop.geo.grid import Grid, Window
 from uavcrop.geo.polygons import burn
 from uavcrop.io.imagery.image import Image
-from uavcrop.io.imagery.picture import Picture
+from uavcrop.io.imagery.picture import PREVIEW_SIDE, Picture
+from uavcrop.io.rasters.measures import open_mask
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.runtime.errors import require
@@ -34,6 +36,8 @@ class Scene:
     """A description of the scene."""
     region: str | None = None
     """The name under which it is scored with others."""
+    gaps_are_unknown: bool = False
+    """Whether a gap in a raster of labels is land of unknown use. If not, it is other land."""
 
     @property
     def pixel_m(self) -> float | None:
@@ -51,6 +55,16 @@ class Scene:
             return np.asarray((bands > 0).any(axis=0))
         nearby = self.labels.sindex.query(shapely.box(*grid.bounds))
         return burn(self.labels.iloc[nearby].to_numpy(), grid) > 0
+
+    def has_labels(self, grid: Grid) -> np.ndarray:
+        """bool (rows, cols): False where the labels do not say what the land is.
+
+        Args:
+            grid: The grid to tell that on.
+        """
+        if self.gaps_are_unknown and isinstance(self.labels, Raster):
+            return np.asarray(np.isfinite(self.labels.read(grid, nearest=True)[0]))
+        return np.ones(grid.shape, bool)
 
 
 class SceneSplit(NamedTuple):
@@ -80,9 +94,41 @@ def mosaic_scenes(
         f"No polygon of {polygons} lies on {image}. Check that they show one site, and their CRSs.",
     )
     picture = Picture.natural(image)
-    edges = np.linspace(0, grid.width, MOSAIC_STRIPS + 1).astype(int).tolist()
-    strips = [Window(0, left, grid.height, right - left) for left, right in pairwise(edges)]
-    return [Scene(picture, grid.part(strip), shapes) for strip in strips]
+    return [Scene(picture, strip, shapes) for strip in _strips(grid)]
+
+
+def masked_scenes(image: Image, mask_path: Path) -> list[Scene]:
+    """The part of a mosaic that a mask covers, cut into strips so that one can be set aside.
+
+    Args:
+        image: The orthomosaic.
+        mask_path: A raster on any grid, of 1 for farmland and 0 for other land.
+    """
+    grid = image.grid
+    mask = open_mask(mask_path, image.crs_for(mask_path))
+    mask.require_overlap(grid, image)
+    shared = grid.part(_window_on(grid, mask.grid))
+    overview = shared.coarser(max(max(shared.shape) / PREVIEW_SIDE, 1))
+    picture = Picture.natural(image)
+    _, has_data = picture.read(overview)
+    values = mask.read(overview, nearest=True)[0]
+
+    # A GIS often saves a mask with 0 as its value for no data.
+    gaps_are_unknown = not _has_zero_as_nodata(mask)
+    is_known = has_data & np.isfinite(values) if gaps_are_unknown else has_data
+    is_farmland = values[is_known] > 0
+    require(
+        is_farmland.any() and not is_farmland.all(),
+        f"{mask_path} must show both farmland (1) and other land (0) on {image}, "
+        "or there is nothing to learn from it. Check how the mask was made.",
+    )
+    known = _window_on(shared, overview.part(_window_around(is_known)))
+    strips = [
+        Scene(picture, strip, mask, gaps_are_unknown=gaps_are_unknown)
+        for strip in _strips(shared.part(known))
+    ]
+    # A mask of two separate blocks leaves strips between them with nothing to learn or score.
+    return [strip for strip in strips if is_known[_window_on(overview, strip.grid).slices].any()]
 
 
 def hold_out(scenes: list[Scene], share: float) -> SceneSplit:
@@ -104,6 +150,27 @@ def hold_out(scenes: list[Scene], share: float) -> SceneSplit:
         side = split.validation if position in held else split.training
         side.append(scene)
     return split
+
+
+def _strips(grid: Grid) -> list[Grid]:
+    edges = np.linspace(0, grid.width, MOSAIC_STRIPS + 1).astype(int).tolist()
+    windows = [Window(0, left, grid.height, right - left) for left, right in pairwise(edges)]
+    return [grid.part(window) for window in windows if not window.is_empty]
+
+
+def _has_zero_as_nodata(mask: Raster) -> bool:
+    with mask.dataset() as source:
+        return bool(source.nodata == 0)
+
+
+def _window_on(grid: Grid, other: Grid) -> Window:
+    """The pixels of the grid that the other covers."""
+    return grid.window_of(other).intersection(grid.window)
+
+
+def _window_around(pixels: np.ndarray) -> Window:
+    col, row, width, height = cv2.boundingRect(pixels.astype(np.uint8))
+    return Window(row, col, height, width)
 
 
 def _nominal_pixel_m(scene: Scene) -> float:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from affine import Affine
 
-from uavcrop.geo.grid import Grid
+from uavcrop.geo.grid import Grid, apply
 from uavcrop.io.imagery.picture import Picture
 from uavcrop.runtime.training.draws import generator_for, pick_in_turn
 from uavcrop.samples.scenes import Scene
@@ -53,6 +54,8 @@ class RandomViews:
     """The finest and the coarsest pixel size that the network works at, in metres."""
     seed: int
     """The seed of every random choice."""
+    enlargement: float = 1
+    """How many times a scene is enlarged before `resolution_m` applies."""
 
     def scene_of(self, number: int) -> Scene:
         """The scene that a view shows.
@@ -62,22 +65,25 @@ class RandomViews:
         """
         return self.scenes[pick_in_turn(self.seed, "scene", number, len(self.scenes))]
 
-    def draw(self, number: int) -> View:
+    def draw(self, number: int, closer: float = 1) -> View:
         """Read a view.
 
         Args:
             number: Which view, from 0.
+            closer: How many times finer its pixels are than usual.
         """
         scene = self.scene_of(number)
         random = generator_for(self.seed, "view", number)
-        grid = self._random_grid(scene, random)
+        grid = self._random_grid(scene, closer, random)
         rgb, has_data = read_tile(scene.picture, grid)
-        rgb[has_data] = _recoloured(rgb[has_data], random)
-        return View(scene, grid, rgb, has_data & _lies_on(grid, scene.grid))
+        rgb = _recoloured(rgb, random)
+        rgb[~has_data] = GAP_COLOUR
+        is_labelled = has_data & _lies_on(grid, scene.grid) & scene.has_labels(grid)
+        return View(scene, grid, rgb, is_labelled)
 
-    def _random_grid(self, scene: Scene, random: np.random.Generator) -> Grid:
-        zoom = MAX_ZOOM ** random.uniform(-1, 1)
-        factor = working_factor(self.resolution_m, scene.pixel_m) * zoom
+    def _random_grid(self, scene: Scene, closer: float, random: np.random.Generator) -> Grid:
+        zoom = MAX_ZOOM ** random.uniform(-1, 1) / closer
+        factor = working_factor(self.resolution_m, scene.pixel_m, self.enlargement) * zoom
         scene_size = np.array([scene.grid.width, scene.grid.height])
         leeway = np.maximum(scene_size - INSIDE_SHARE * self.tile_px * factor, 0) / 2
         centre = scene_size / 2 + random.uniform(-leeway, leeway)
@@ -96,17 +102,20 @@ class RandomViews:
         return Grid(scene.grid.crs, transform, self.tile_px, self.tile_px)
 
 
-def working_factor(resolution_m: Sequence[float], pixel_m: float | None) -> float:
+def working_factor(
+    resolution_m: Sequence[float], pixel_m: float | None, enlargement: float = 1
+) -> float:
     """How many pixels of an image make one of a network's.
 
     Args:
         resolution_m: The finest and the coarsest pixel size that it works at, in metres.
-        pixel_m: The image's pixel size in metres. A picture of unknown scale is taken as it is.
+        pixel_m: The image's pixel size in metres. None for a picture of unknown scale.
+        enlargement: How many times the image is enlarged, as far as `resolution_m` allows.
     """
     if not pixel_m:
-        return 1.0
+        return 1 / enlargement
     finest, coarsest = resolution_m
-    working_m = min(max(pixel_m, finest), coarsest)
+    working_m = min(max(pixel_m / enlargement, finest), coarsest)
     return working_m / pixel_m
 
 
@@ -123,23 +132,25 @@ def read_tile(picture: Picture, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _lies_on(grid: Grid, other: Grid) -> np.ndarray:
-    """True for each pixel of the grid whose centre is inside the other."""
-    own_rows, own_cols = np.indices(grid.shape) + 0.5
-    cols, rows = other.pixels_of(grid, own_cols, own_rows)
+    """True for each pixel of the grid whose centre is inside the other, which has its CRS."""
+    own_rows = np.arange(grid.height)[:, None] + 0.5
+    own_cols = np.arange(grid.width)[None, :] + 0.5
+    cols, rows = apply(~other.transform @ grid.transform, own_cols, own_rows)
     return np.asarray((cols >= 0) & (cols < other.width) & (rows >= 0) & (rows < other.height))
 
 
-def _recoloured(colours: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Colours (n, 3) from 0 to 255, as another camera might have taken them."""
+def _recoloured(rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A uint8 tile (rows, cols, 3), as another camera might have taken it."""
     gamma = np.exp(random.normal(0, GAMMA_SPREAD))
     saturation = np.exp(random.normal(0, SATURATION_SPREAD))
     contrast = np.exp(random.normal(CONTRAST_MEAN, CONTRAST_SPREAD))
     exposure = random.normal(0, EXPOSURE_SPREAD)
     white_balance = random.normal(0, WHITE_BALANCE_SPREAD, 3)
 
-    values = (colours.astype(np.float32) / 255) ** gamma
-    grey = values.mean(axis=-1, keepdims=True)
-    values = grey + (values - grey) * saturation
-    values = MID_GREY + (values - MID_GREY) * contrast
-    values = values * np.exp(exposure + white_balance)
-    return np.asarray((values.clip(0, 1) * 255).round())
+    values = cv2.LUT(rgb, np.linspace(0, 1, 256, dtype=np.float32) ** float(gamma))
+    to_grey = np.full((3, 3), 1 / 3)
+    mixing = (to_grey + saturation * (np.eye(3) - to_grey)) * contrast
+    offsets = np.full(3, MID_GREY * (1 - contrast))
+    gains = 255 * np.exp(exposure + white_balance)
+    values = cv2.transform(values, gains[:, None] * np.column_stack([mixing, offsets]))
+    return np.asarray(values.clip(0, 255).round(), np.uint8)

@@ -56,6 +56,7 @@ def tiny(tmp_path_factory):
         language_model=str(folder / "llava"),
         dense_model=str(folder / "dino"),
         tile_px=64,
+        enlargement=1,
         fusion_channels=16,
         decoder_channels=16,
     )

@@ -1,18 +1,23 @@
+import json
 import shutil
+from dataclasses import replace
+from unittest.mock import Mock
 
 import geopandas as gpd
 import numpy as np
 import pytest
 import rasterio
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from tests.builders import plot, read_raster, write_raster, write_vector
 from uavcrop.farmland.finders import check_finder, find_farmland
-from uavcrop.farmland.vlm import checkpoint
-from uavcrop.farmland.vlm.checkpoint import checkpoint_file, read_description
-from uavcrop.farmland.vlm.options import ModelConfig, VlmOptions
+from uavcrop.farmland.vlm import checkpoint, segment
+from uavcrop.farmland.vlm.checkpoint import checkpoint_file, load_checkpoint, read_description
+from uavcrop.farmland.vlm.model import UgffVlm
+from uavcrop.farmland.vlm.options import VlmOptions
 from uavcrop.farmland.vlm.train import vlm_train
+from uavcrop.runtime.training.checkpoints import save_checkpoint
 from uavcrop.runtime.training.options import Recipe
 
 
@@ -23,6 +28,14 @@ def mosaic(tmp_path):
     rgb[:, :300] = (40, 170, 50)
     rgb[:100, :100] = 0
     return write_raster(tmp_path / "a.tif", np.moveaxis(rgb, -1, 0), cell=0.07, nodata=0)
+
+
+def with_description(checkpoint_folder, folder, **changes):
+    """The same weights, with other options."""
+    config, _ = read_description(checkpoint_folder)
+    model = load_checkpoint(checkpoint_folder, torch.device("cpu"))
+    save_checkpoint(model, folder / "model.safetensors", replace(config, **changes), {})
+    return folder
 
 
 def test_a_tiny_model_learns(cli, trained, dataset):
@@ -112,15 +125,77 @@ def test_a_mosaic_tunes_the_shipped_model_at_a_finer_resolution(
     assert config.resolution_m == pytest.approx((0.1, 0.1))
 
 
+def test_a_mask_teaches_the_opposite_of_what_the_model_knew(cli, trained, tmp_path):
+    is_purple = (np.random.default_rng(0).random((4, 8)) < 0.5).repeat(24, 0).repeat(24, 1)
+    rgb = np.uint8(np.where(is_purple[..., None], (170, 90, 150), (40, 170, 50)))
+    image = write_raster(tmp_path / "a.tif", np.moveaxis(rgb, -1, 0), cell=0.25)
+    western_half = write_raster(tmp_path / "rule.tif", np.uint8(is_purple[:, :96]), cell=0.25)
+    recipe = ["--steps", 40, "--learning-rate", 0.05, "--cached-views", 16, "--warmup-steps", 2]
+    start = ["--start", trained.path]
+    cli("vlm-train", image, "--mask", western_half, *start, *recipe, "-o", tmp_path / "model")
+
+    cli("vlm-segment", image, "--checkpoint", tmp_path / "model", "-o", tmp_path / "m.tif")
+    is_right = read_raster(tmp_path / "m.tif") == is_purple
+    assert is_right[:, 96:].mean() > 0.8
+
+
+def test_adding_language_leaves_the_other_parts_as_they_were(cli, tiny, dataset, tmp_path):
+    config = replace(tiny, language=False)
+    first = vlm_train(dataset, tmp_path / "first", config=config, recipe=Recipe(steps=1)).path
+    second = tmp_path / "second"
+    cli("vlm-train", dataset, "--start", first, "--add-language", "--steps", 2, "-o", second)
+
+    before = load_file(checkpoint_file(first))
+    after = load_checkpoint(second, torch.device("cpu")).state_dict()
+    torch.testing.assert_close({name: after[name] for name in before}, before, rtol=0, atol=0)
+    assert any(value.any() for name, value in after.items() if "lora_B" in name)
+    again = ["--start", second, "--add-language", "-o", tmp_path / "third"]
+    assert "--no-language" in cli.refuses("vlm-train", dataset, *again)
+
+
+def test_fitted_edges_do_not_depend_on_the_tiles(cli, trained, mosaic, tmp_path, monkeypatch):
+    model = with_description(trained.path, tmp_path, refine_edges=True)
+    results = []
+    for side_px in (1024, 290):
+        monkeypatch.setattr(segment, "WRITE_TILE_PX", side_px)
+        outputs = ["-o", tmp_path / "m.tif", "--probabilities", tmp_path / "p.tif", "--overwrite"]
+        cli("vlm-segment", mosaic, "--checkpoint", model, *outputs)
+        results.append(read_raster(tmp_path / "p.tif"))
+    np.testing.assert_allclose(*results, atol=1e-3)
+    is_farmland = read_raster(tmp_path / "m.tif")[100:] == 1
+    assert is_farmland[:, 290:300].mean() > 0.95
+    assert is_farmland[:, 300:310].mean() < 0.05
+
+
+def test_a_checkpoint_of_format_1_gets_none_of_the_later_behaviour(tmp_path):
+    description = {"format": 1, "config": {"resolution_m": [1.5, 2.5]}, "training": {}}
+    save_file({}, tmp_path / "model.safetensors", {"uavcrop": json.dumps(description)})
+    config, _ = read_description(tmp_path)
+    assert not (config.true_colour or config.refine_edges or config.drone_share)
+    assert config.enlargement == 1
+
+
+@pytest.mark.parametrize("command", ["vlm-segment", "vlm-eval", "vlm-train"])
+def test_running_out_of_memory_gets_a_message(
+    cli, trained, dataset, mosaic, tmp_path, monkeypatch, command
+):
+    monkeypatch.setattr(UgffVlm, "frozen_features", Mock(side_effect=torch.OutOfMemoryError))
+    arguments = {
+        "vlm-segment": [mosaic, "--checkpoint", trained.path, "-o", tmp_path / "m.tif"],
+        "vlm-eval": [dataset, "--checkpoint", trained.path],
+        "vlm-train": [dataset, "--start", trained.path, "-o", tmp_path / "model"],
+    }
+    message = cli.refuses(command, *arguments[command])
+    assert "ran out of memory" in message
+    assert ("--batch-size" in message) == (command == "vlm-train")
+
+
 def test_training_never_replaces_the_checkpoint_that_it_starts_from(cli, trained, dataset):
     arguments = ["--start", trained.path, "-o", trained.path, "--overwrite"]
     assert "is also an input" in cli.refuses("vlm-train", dataset, *arguments)
 
 
-def test_the_shipped_checkpoint_is_of_format_1_and_small():
-    config, training = read_description(None)
-    assert config == ModelConfig()
-    assert Recipe(**training["recipe"]) == Recipe()
+def test_the_shipped_checkpoint_is_small():
     assert checkpoint_file(None).stat().st_size < 20e6
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
 
 from uavcrop.farmland.vlm.checkpoint import load_checkpoint
 from uavcrop.farmland.vlm.fusion import Fecf, Ugaa
@@ -92,6 +93,22 @@ def test_the_prompt_matters_and_a_saved_model_repeats_itself(tiny, tmp_path, swi
     save_checkpoint(model, tmp_path / "model.safetensors", model.config, {})
     loaded = load_checkpoint(tmp_path, torch.device("cpu"))
     assert torch.equal(loaded(PIXELS, PROMPTS).logits, logits)
+
+
+@torch.no_grad()
+def test_every_tensor_follows_the_model_to_its_device(tiny):
+    """Fake tensors hold no values, but refuse to be mixed with those of another device."""
+    model = UgffVlm(tiny).eval()
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        tensors = {**dict(model.named_parameters()), **dict(model.named_buffers())}
+        on_gpu = {
+            name: torch.empty(tensor.shape, dtype=tensor.dtype, device="cuda")
+            for name, tensor in tensors.items()
+        }
+        pixels = torch.empty(2, 3, 64, 64, dtype=torch.uint8, device="cuda")
+        prediction = torch.func.functional_call(model, on_gpu, ({"pixels": pixels}, PROMPTS))
+    assert prediction.logits.device.type == "cuda"
+    assert prediction.logits.shape == (2, 64, 64)
 
 
 def test_missing_short_and_mismatched_checkpoints(tiny, tmp_path):

@@ -11,6 +11,13 @@ from uavcrop.runtime.devices import fast_dtype
 from uavcrop.runtime.training import checkpoints
 
 SHIPPED = Path(__file__).parent / "small"
+FORMAT_1_OPTIONS = {
+    "drone_share": 0.0,
+    "true_colour": False,
+    "refine_edges": False,
+    "language_px": None,
+}
+"""How the models of checkpoint format 1 work, which their files do not state."""
 
 
 def checkpoint_file(checkpoint: Path | None) -> Path:
@@ -28,7 +35,7 @@ def read_description(checkpoint: Path | None) -> tuple[ModelConfig, dict[str, An
     Args:
         checkpoint: Its folder or its file.
     """
-    return checkpoints.read_description(checkpoint or SHIPPED, ModelConfig)
+    return checkpoints.read_description(checkpoint or SHIPPED, ModelConfig, FORMAT_1_OPTIONS)
 
 
 def load_checkpoint(checkpoint: Path | None, device: torch.device) -> UgffVlm:

@@ -9,12 +9,14 @@ import numpy as np
 
 from uavcrop.accuracy.masks import MaskScores, count_pixels
 from uavcrop.farmland.vlm.checkpoint import load_checkpoint
+from uavcrop.farmland.vlm.colours import in_colours_of
+from uavcrop.farmland.vlm.edges import EdgeFitter
 from uavcrop.farmland.vlm.model import UgffVlm
 from uavcrop.farmland.vlm.options import EvaluationOptions, Split
 from uavcrop.farmland.vlm.predict import predict
 from uavcrop.geo.grid import Grid
 from uavcrop.io.paths import PathLike, as_path, optional_path
-from uavcrop.runtime.devices import pick_device
+from uavcrop.runtime.devices import out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Device
 from uavcrop.runtime.progress import Progress, silent, tracked
@@ -49,15 +51,17 @@ def vlm_eval(
         dataset: A folder in FarmSeg-VL's layout.
         checkpoint: A folder that `vlm_train` wrote. None is the shipped model.
         split: The part of the data set to score. None is `test`, or `val` if there is none.
-        device: `auto`, `cpu` or `cuda`.
+        device: `auto`, `cpu`, `cuda` or `mps`.
         progress: Who hears of the progress.
     """
     options = EvaluationOptions(optional_path(checkpoint), split, device)
     splits = [options.split] if options.split else ["test", "val"]
     scenes = scenes_in(as_path(dataset), splits)
     require(scenes, f"{dataset} has no {' or '.join(splits)} folder. Name another with --split.")
-    model = load_checkpoint(options.checkpoint, pick_device(options.device))
-    return evaluate(model, scenes, progress)
+    torch_device = pick_device(options.device)
+    with out_of_memory_as_error(torch_device):
+        model = load_checkpoint(options.checkpoint, torch_device)
+        return evaluate(model, in_colours_of(model.config, scenes), progress)
 
 
 def evaluate(model: UgffVlm, scenes: Sequence[Scene], progress: Progress = silent) -> Evaluation:
@@ -65,7 +69,7 @@ def evaluate(model: UgffVlm, scenes: Sequence[Scene], progress: Progress = silen
 
     Args:
         model: In evaluation mode.
-        scenes: At least one.
+        scenes: At least one, in the model's colours.
         progress: Who hears of the progress.
     """
     confusions: dict[str | None, np.ndarray] = defaultdict(lambda: np.zeros((2, 2), np.int64))
@@ -78,13 +82,18 @@ def evaluate(model: UgffVlm, scenes: Sequence[Scene], progress: Progress = silen
 
 def _confusion(model: UgffVlm, scene: Scene) -> np.ndarray:
     """The 2×2 table of the scene's pixels, counted at the labels' own resolution."""
-    working = scene.grid.coarser(working_factor(model.config.resolution_m, scene.pixel_m))
-    excess = max(scene.grid.shape) / MAX_SCORED_SIDE_PX
-    scored = scene.grid.coarser(max(excess, 1))
-    probability = predict(model, scene.picture, working).values
-    predicted = _rescaled(probability, working, scored) > 0.5
-    _, has_data = scene.picture.read(scored)
-    return count_pixels(scene.farmland(scored)[has_data], predicted[has_data])
+    config = model.config
+    factor = working_factor(config.resolution_m, scene.pixel_m, config.enlargement)
+    working = scene.grid.coarser(factor)
+    excess = max(max(scene.grid.shape) / MAX_SCORED_SIDE_PX, 1)
+    scored = scene.grid.coarser(excess)
+    rgb, has_data = scene.picture.read(scored)
+
+    probability = _rescaled(predict(model, scene.picture, working).values, working, scored)
+    if config.refine_edges:
+        probability = EdgeFitter(factor / excess).fit(probability, rgb, has_data)
+    counts = has_data & scene.has_labels(scored)
+    return count_pixels(scene.farmland(scored)[counts], probability[counts] > 0.5)
 
 
 def _rescaled(values: np.ndarray, source: Grid, target: Grid) -> np.ndarray:

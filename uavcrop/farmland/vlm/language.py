@@ -45,11 +45,14 @@ class LanguageBranch(nn.Module):
             pixels: uint8 tiles (batch, 3, rows, cols).
         """
         side = self.backbone.config.vision_config.image_size
+        is_llava = self.backbone.config.model_type == "llava"
+        if self.config.language_px and not is_llava:  # LLaVA's vision tower takes one size only
+            side = self.config.language_px
         pixels = functional.interpolate(
             pixels.float(), (side, side), mode="bilinear", antialias=True
         )
         pixels = normalised(pixels, self.config.language_mean, self.config.language_std)
-        if self.backbone.config.model_type != "llava":
+        if not is_llava:
             pixels = pixels[:, None]  # SmolVLM takes several images per sample
         tokens = self.backbone.get_image_features(pixels.to(self.backbone.dtype)).pooler_output
         return torch.stack(list(tokens))

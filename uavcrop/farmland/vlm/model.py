@@ -57,14 +57,42 @@ class UgffVlm(nn.Module):
             self.ugaa = Ugaa(self.language.channels, channels, guided=config.ugaa)
 
     def train(self, mode: bool = True) -> Self:
-        """Switch between training and evaluation, in all but the dense encoder.
+        """Switch between training and evaluation, in all but the frozen parts.
 
         Args:
             mode: True for training.
         """
         super().train(mode)
         self.dense.eval()  # DINOv3 jitters its positions in training mode
+        for part in self._mask_parts:
+            if not next(part.parameters()).requires_grad:
+                part.eval()
         return self
+
+    def learn_mask_parts(self, learn: bool) -> None:
+        """Free or freeze the parts that a model without language has too.
+
+        Args:
+            learn: False to train only the language branch and the fusion.
+        """
+        for part in self._mask_parts:
+            part.requires_grad_(learn)
+
+    def build_on(self, without_language: Self) -> None:
+        """Take over another model's trained parts, and begin with nearly its answers.
+
+        Args:
+            without_language: The same network, but for the language branch.
+        """
+        for own, trained in zip(self._mask_parts, without_language._mask_parts, strict=True):
+            own.load_state_dict(trained.state_dict())
+        if self.config.fecf:
+            for fusion in self.fecf:
+                nn.init.zeros_(fusion.magnitude_gain)  # at 1, FECF doubles the image's features
+
+    @property
+    def _mask_parts(self) -> tuple[nn.Module, ...]:
+        return self.projections, self.decoder
 
     @torch.no_grad()
     def frozen_features(self, pixels: Tensor) -> dict[str, Tensor]:

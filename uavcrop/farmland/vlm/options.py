@@ -44,14 +44,36 @@ class ModelConfig(Options):
         parse=str,
     )
     tile_px: int = option(448, "The side of a tile.", unit="pixels", key="tile_size", at_least=32)
-    fusion_channels: int = option(128, "The width at which text and image meet.", at_least=1)
+    fusion_channels: int = option(96, "The width at which text and image meet.", at_least=1)
     decoder_channels: int = option(64, "The width of the decoder.", at_least=4)
     resolution_m: tuple[float, ...] = option(
-        (1.5, 2.5), "Finer or coarser images are resampled into this range.", unit="m", above=0
+        (0.5, 2.5), "Finer or coarser images are resampled into this range.", unit="m", above=0
     )
     language: bool = option(True, "Use the language model.")
     ugaa: bool = option(True, "Weigh the text by its uncertainty (UGAA).")
     fecf: bool = option(True, "Fuse text and image by frequency (FECF), and not by adding them.")
+    enlargement: float = option(
+        1.0, "How many times an image is enlarged, as far as that range allows.", at_least=1
+    )
+    drone_share: float = option(
+        0.7,
+        "The share of an aerial scene's training tiles that are made to look like a drone's.",
+        at_least=0,
+        at_most=1,
+    )
+    true_colour: bool = option(
+        True, "Show reflectance as a camera would, and not with each band stretched."
+    )
+    refine_edges: bool = option(True, "Fit the mask's edges to the image's own pixels.")
+    # Half of SmolVLM's own side. At its own, the language branch takes most of a tile's time.
+    language_px: int | None = option(
+        256,
+        "The side at which the language model sees a tile.",
+        unit="pixels",
+        unset="the side that it was trained on",
+        key="language_size",
+        at_least=1,
+    )
 
 
 def preset(name: Preset) -> tuple[ModelConfig, Recipe]:
@@ -72,7 +94,12 @@ def preset(name: Preset) -> tuple[ModelConfig, Recipe]:
         tile_px=1024,
         fusion_channels=256,
         decoder_channels=256,
-        resolution_m=(0.25, 1.0),  # 512 px patches of 0.5 to 2 m, resized to 1024
+        # FarmSeg-VL's patches have 512 pixels of 0.5 to 2 m, and are resized to 1024.
+        resolution_m=(0.25, 1.0),
+        enlargement=2.0,
+        drone_share=0.0,
+        refine_edges=False,
+        language_px=None,
     )
     recipe = Recipe(
         steps=10_000,
@@ -133,3 +160,6 @@ class TrainingOptions(Options):
         above=0,
     )
     device: Device = device_option()
+    add_language: bool = option(
+        False, "Add the language model to a --start that has none, and train only the new parts."
+    )

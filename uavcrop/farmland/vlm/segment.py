@@ -9,6 +9,8 @@ import geopandas as gpd
 import numpy as np
 
 from uavcrop.farmland.vlm.checkpoint import checkpoint_file, load_checkpoint, read_description
+from uavcrop.farmland.vlm.colours import picture_for
+from uavcrop.farmland.vlm.edges import EdgeFitter
 from uavcrop.farmland.vlm.options import ModelConfig, VlmOptions
 from uavcrop.farmland.vlm.predict import full_prompt, predict
 from uavcrop.farmland.writing import EvidenceFile, MaskResult, MaskTile, write_mask
@@ -22,7 +24,7 @@ from uavcrop.io.rasters.geotiff import RASTER_SUFFIXES, geotiff_writer
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.io.tables.files import VECTOR_SUFFIXES, write_table
-from uavcrop.runtime.devices import pick_device
+from uavcrop.runtime.devices import out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Device
 from uavcrop.runtime.progress import Progress, silent, tracked
@@ -47,6 +49,7 @@ class VlmResult(MaskResult):
 class _WorkingGrid(NamedTuple):
     grid: Grid
     resolution_m: float | None
+    factor: float
 
 
 def vlm_segment(
@@ -72,7 +75,7 @@ def vlm_segment(
         probabilities: A GeoTIFF to write, of each pixel's probability of being farmland.
         polygons: A vector file to write, of the farmland's outlines.
         pixel_m: The pixel size of a picture that has no georeference, in metres.
-        device: `auto`, `cpu` or `cuda`.
+        device: `auto`, `cpu`, `cuda` or `mps`.
         overwrite: Whether to replace outputs that exist.
         progress: Who hears of the progress.
     """
@@ -97,15 +100,17 @@ def vlm_segment(
     provenance = record("vlm-segment", inputs, prompt=prompt, resolution_m=working.resolution_m)
     outputs = [output, probabilities_path, polygons_path]
     with staged(outputs, inputs, overwrite=overwrite) as staging:
-        picture = Picture.natural(image)
-        model = load_checkpoint(options.checkpoint, torch_device)
-        found = predict(model, picture, working.grid, prompt, progress)
+        picture = picture_for(image, config)
+        with out_of_memory_as_error(torch_device):
+            model = load_checkpoint(options.checkpoint, torch_device)
+            found = predict(model, picture, working.grid, prompt, progress)
 
         source = _as_raster(found.values, working.grid, staging.scratch / "probability.tif")
         evidence = None
         if probabilities_path:
             evidence = EvidenceFile(staging[probabilities_path], "probability", "float32")
-        tiles = _mask_tiles(picture, source, progress)
+        edges = EdgeFitter(working.factor if config.refine_edges else 1)
+        tiles = _mask_tiles(picture, source, edges, progress)
         pixels = write_mask(staging[output], image.grid, tiles, provenance, evidence)
         require(pixels.with_data, f"{image} holds no data.")
         if polygons_path:
@@ -135,13 +140,13 @@ def _working_grid(image: Image, config: ModelConfig, pixel_m: float | None) -> _
     """The image's ground, at a resolution that the model was trained on."""
     if image.grid.crs:
         pixel_m = image.grid.pixel_m
-        factor = working_factor(config.resolution_m, pixel_m)
+    factor = working_factor(config.resolution_m, pixel_m, config.enlargement)
+    if image.grid.crs and pixel_m:
         grid = image.grid.in_metres(pixel_m * factor)
     else:
-        factor = working_factor(config.resolution_m, pixel_m)
         grid = image.grid.coarser(factor)
     grid.check_size(f"{image}, at the model's resolution,", "working pixels")
-    return _WorkingGrid(grid, pixel_m * factor if pixel_m else None)
+    return _WorkingGrid(grid, pixel_m * factor if pixel_m else None, factor)
 
 
 def _as_raster(probability: np.ndarray, grid: Grid, path: Path) -> Raster:
@@ -153,12 +158,18 @@ def _as_raster(probability: np.ndarray, grid: Grid, path: Path) -> Raster:
     return replace(Raster.open(path, georeferenced=False), grid=rimmed)
 
 
-def _mask_tiles(picture: Picture, source: Raster, progress: Progress) -> Iterator[MaskTile]:
+def _mask_tiles(
+    picture: Picture, source: Raster, edges: EdgeFitter, progress: Progress
+) -> Iterator[MaskTile]:
     grid = picture.image.grid
     for window in tracked(grid.window.tiles(WRITE_TILE_PX), "Writing", progress):
-        part = grid.part(window)
-        has_data = np.isfinite(picture.image.read(part, picture.names)).all(axis=0)
-        probability = np.where(has_data, source.read(part)[0], np.nan)
+        with_halo = window.padded(edges.halo_px).intersection(grid.window)
+        part = grid.part(with_halo)
+        rgb, has_data = picture.read(part)
+        fitted = edges.fit(source.read(part)[0], rgb, has_data)
+        core = window.within(with_halo).slices
+        has_data = has_data[core]
+        probability = np.where(has_data, fitted[core], np.nan)
         yield MaskTile(window, probability > 0.5, has_data, probability)
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from uavcrop.farmland.vlm.checkpoint import checkpoint_file, read_description
+from uavcrop.farmland.vlm.checkpoint import checkpoint_file, load_checkpoint, read_description
+from uavcrop.farmland.vlm.colours import in_colours_of
 from uavcrop.farmland.vlm.evaluate import evaluate
-from uavcrop.farmland.vlm.examples import Examples, with_frozen_features
+from uavcrop.farmland.vlm.examples import Examples, TrainingTiles, with_frozen_features
 from uavcrop.farmland.vlm.loss import training_loss
 from uavcrop.farmland.vlm.model import UgffVlm
 from uavcrop.farmland.vlm.options import ModelConfig, TrainingOptions
@@ -20,7 +21,7 @@ from uavcrop.io.imagery.image import Image, open_image
 from uavcrop.io.paths import PathLike, as_path, optional_path
 from uavcrop.io.provenance import record
 from uavcrop.io.staging import staged
-from uavcrop.runtime.devices import fast_dtype, pick_device
+from uavcrop.runtime.devices import fast_dtype, out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Device
 from uavcrop.runtime.progress import Progress, silent
@@ -28,10 +29,10 @@ from uavcrop.runtime.training.checkpoints import FILE_NAME, load_learnt_state, s
 from uavcrop.runtime.training.loop import Trainer
 from uavcrop.runtime.training.options import Recipe
 from uavcrop.samples.scene_folders import training_scenes_in
-from uavcrop.samples.scenes import Scene, SceneSplit, hold_out, mosaic_scenes
-from uavcrop.samples.views import RandomViews
+from uavcrop.samples.scenes import Scene, SceneSplit, hold_out, masked_scenes, mosaic_scenes
 
 MIN_TILES_ALONG_MOSAIC = 2  # a judgement: with fewer, every view would show much the same
+SMALLER_BATCH = "You can also start again with a lower --batch-size and a higher --accumulation."
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,13 @@ def vlm_train(
     output: PathLike,
     *,
     polygons: PathLike | None = None,
+    mask: PathLike | None = None,
     encoding: str | None = None,
     layer: str | None = None,
     config: ModelConfig | None = None,
     start: PathLike | None = TrainingOptions.start,
     resolution_m: float | None = TrainingOptions.resolution_m,
+    add_language: bool = TrainingOptions.add_language,
     recipe: Recipe = Recipe(),
     device: Device = TrainingOptions.device,
     overwrite: bool = False,
@@ -86,55 +89,66 @@ def vlm_train(
         dataset: A folder in FarmSeg-VL's layout, or an orthomosaic.
         output: The folder for the checkpoint.
         polygons: For an orthomosaic, a vector file of all its farmland.
-        encoding: The encoding of that file's text.
+        mask: In place of that, a raster of 1 for farmland and 0 for other land, such as
+            `farmland` writes. Nothing is learnt where it has no data.
+        encoding: The encoding of the vector file's text.
         layer: Its layer, if it has several.
         config: A network to train afresh. Without one, training goes on from `start`.
         start: A checkpoint's folder. None is the shipped model.
         resolution_m: The pixel size to train at, in metres. None is the model's own, or finer for
             a small mosaic.
+        add_language: Whether to add the language model to a `start` that has none, and train only
+            the new parts.
         recipe: How to train.
-        device: `auto`, `cpu` or `cuda`.
+        device: `auto`, `cpu`, `cuda` or `mps`.
         overwrite: Whether to replace a checkpoint, or another job's unfinished run.
         progress: Who hears of the progress.
     """
-    options = TrainingOptions(optional_path(start), resolution_m, device)
-    require(
-        not (config and options.start),
-        "A checkpoint fixes the model, so --start cannot go with a preset or switches.",
-    )
+    options = TrainingOptions(optional_path(start), resolution_m, device, add_language)
     afresh = config is not None
     start_file = None if afresh else checkpoint_file(options.start)
-    if config is None:
-        config, _ = read_description(options.start)
+    config = _network(config, options)
+    polygons_path = optional_path(polygons)
+    mask_path = optional_path(mask)
+    require(not (polygons and mask), "Give the farmland with --polygons or with --mask, not both.")
 
     resolution_m = options.resolution_m
-    if polygons:
+    if polygons_path or mask_path:
         mosaic = open_image(dataset)
-        scenes = hold_out(mosaic_scenes(mosaic, as_path(polygons), encoding, layer), recipe.holdout)
+        if polygons_path:
+            strips = mosaic_scenes(mosaic, polygons_path, encoding, layer)
+        elif mask_path:
+            strips = masked_scenes(mosaic, mask_path)
+        scenes = hold_out(in_colours_of(config, strips), recipe.holdout)
         resolution_m = resolution_m or _finer_resolution(mosaic.grid, config)
     else:
-        scenes = _folder_scenes(dataset, recipe.holdout)
+        scenes = _folder_scenes(dataset, config, recipe.holdout)
     if resolution_m:
         config = replace(config, resolution_m=(resolution_m, resolution_m))
 
     output = Path(output)
     target = output / FILE_NAME
-    images = _image_files(scenes.training + scenes.validation)
+    inputs = [*_image_files(scenes.training + scenes.validation), polygons_path, mask_path]
+    recorded = replace(recipe, loaders=0)  # they change no result, so a resumed run may differ
     job = record(
-        "vlm-train", images, config=config, recipe=recipe, afresh=afresh, start=options.start
+        "vlm-train", inputs, config=config, recipe=recorded, afresh=afresh, start=options.start
     )
     trainer = Trainer(recipe, pick_device(options.device), output, progress)
     with ExitStack() as stack:
         if trainer.is_main:
             staging = stack.enter_context(staged([target], [start_file], overwrite=overwrite))
+        stack.enter_context(out_of_memory_as_error(trainer.device, SMALLER_BATCH))
         trainer.begin(job, overwrite=overwrite)
-        model = _initial_model(config, start_file, trainer.device)
-        views = RandomViews(scenes.training, config.tile_px, config.resolution_m, recipe.seed)
-        cache = trainer.cache_views(partial(with_frozen_features, model, views))
-        history = trainer.fit(model, Examples(views, cache), _FindFarmland(scenes.validation))
+        model = _initial_model(config, start_file, options.add_language, trainer.device)
+        tiles = TrainingTiles(scenes.training, config, recipe.seed)
+        cache = trainer.cache_views(partial(with_frozen_features, model, tiles))
+        history = trainer.fit(model, Examples(tiles, cache), _FindFarmland(scenes.validation))
         if trainer.is_main:
             held_out = sorted({path.name for path in _image_files(scenes.validation)})
             training = {**job, **history.as_record(), "validation": held_out}
+            if options.add_language:
+                _, training["first_stage"] = read_description(options.start)
+                model.learn_mask_parts(True)  # a checkpoint holds what can learn
             save_checkpoint(model, staging[target], config, training)
     trainer.finish()
     return TrainingResult(
@@ -142,10 +156,32 @@ def vlm_train(
     )
 
 
-def _folder_scenes(dataset: PathLike | Image, holdout: float) -> SceneSplit:
+def _network(afresh: ModelConfig | None, options: TrainingOptions) -> ModelConfig:
+    """The network to train: the one given, or else that of the checkpoint to go on from."""
+    if afresh:
+        require(
+            not options.start,
+            "A checkpoint fixes the model, so --start cannot go with a preset or switches.",
+        )
+        config = afresh
+    else:
+        config, _ = read_description(options.start)
+    if not options.add_language:
+        return config
+    require(
+        options.start and not config.language,
+        "--add-language needs --start, with a checkpoint that was trained with --no-language.",
+    )
+    return replace(config, language=True)
+
+
+def _folder_scenes(dataset: PathLike | Image, config: ModelConfig, holdout: float) -> SceneSplit:
     folder = dataset.paths[0] if isinstance(dataset, Image) else as_path(dataset)
-    require(not folder.is_file(), f"{folder} is one image. Give its farmland with --polygons.")
-    return training_scenes_in(folder, holdout)
+    require(
+        not folder.is_file(), f"{folder} is one image. Give its farmland with --polygons or --mask."
+    )
+    training, validation = training_scenes_in(folder, holdout)
+    return SceneSplit(in_colours_of(config, training), in_colours_of(config, validation))
 
 
 def _finer_resolution(mosaic: Grid, config: ModelConfig) -> float | None:
@@ -160,8 +196,13 @@ def _image_files(scenes: Sequence[Scene]) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-def _initial_model(config: ModelConfig, start_file: Path | None, device: torch.device) -> UgffVlm:
+def _initial_model(
+    config: ModelConfig, start_file: Path | None, add_language: bool, device: torch.device
+) -> UgffVlm:
     model = UgffVlm(config, fast_dtype(device)).to(device).eval()
-    if start_file:
+    if add_language:
+        model.build_on(load_checkpoint(start_file, torch.device("cpu")))
+        model.learn_mask_parts(False)
+    elif start_file:
         load_learnt_state(model, start_file)
     return model

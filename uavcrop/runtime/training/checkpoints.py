@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from uavcrop.runtime.errors import InputError, require
 from uavcrop.runtime.options import OptionError, Options
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks the options that a network has gained since
 FILE_NAME = "model.safetensors"
 METADATA_KEY = "uavcrop"
 
@@ -75,12 +75,15 @@ def save_checkpoint(
     save_learnt_state(network, path, {METADATA_KEY: json.dumps(description)})
 
 
-def read_description(checkpoint: Path, config_type: type[Config]) -> tuple[Config, dict[str, Any]]:
+def read_description(
+    checkpoint: Path, config_type: type[Config], if_absent: Mapping[str, Any] | None = None
+) -> tuple[Config, dict[str, Any]]:
     """The options that a checkpoint's network is built from, and the record of its training.
 
     Args:
         checkpoint: Its folder or its file.
         config_type: The class of those options.
+        if_absent: The values of options that an earlier format lacks, if not their defaults.
     """
     path = file_of(checkpoint)
     require(path.is_file(), f"{path} does not exist. Name the folder of a finished training run.")
@@ -92,7 +95,8 @@ def read_description(checkpoint: Path, config_type: type[Config]) -> tuple[Confi
             description["format"] <= FORMAT_VERSION,
             f"{path} is in checkpoint format {description['format']}. Upgrade uavcrop to read it.",
         )
-        return config_type(**description["config"]), description["training"]
+        values = {**(if_absent or {}), **description["config"]}
+        return config_type(**values), description["training"]
     except (SafetensorError, OptionError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"{path} is cut short, or is no checkpoint of this network. "
