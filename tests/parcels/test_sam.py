@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from segment_anything import SamAutomaticMaskGenerator, modeling, sam_model_registry
+from segment_anything import SamAutomaticMaskGenerator, sam_model_registry
 
 from tests.builders import write_raster, write_vector
 from tests.parcels.fields import chequerboard
+from tests.parcels.tiny_sam import TINY_WIDTH, tiny_sam
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import TileImage
 from uavcrop.parcels.sam import attention, checkpoints, encoder, predictors, stock
@@ -21,27 +22,8 @@ from uavcrop.parcels.sam.int8 import Int8Linear, is_faster_in_int8
 from uavcrop.runtime import weights
 from uavcrop.runtime.threads import one_torch_thread
 
-TINY_WIDTH = 16
 CPU = torch.device("cpu")
 needs_int8 = pytest.mark.skipif(not is_faster_in_int8(CPU, torch.float32), reason="No AVX2.")
-
-
-def tiny_sam():
-    """The real classes, with a windowed and a global block, on 256 pixels."""
-    image_encoder = modeling.ImageEncoderViT(
-        img_size=256,
-        embed_dim=TINY_WIDTH,
-        depth=2,
-        num_heads=2,
-        out_chans=32,
-        use_rel_pos=True,
-        window_size=6,
-        global_attn_indexes=[1],
-    )
-    prompt_encoder = modeling.PromptEncoder(32, (16, 16), (256, 256), mask_in_chans=4)
-    transformer = modeling.TwoWayTransformer(depth=2, embedding_dim=32, num_heads=2, mlp_dim=32)
-    mask_decoder = modeling.MaskDecoder(transformer_dim=32, transformer=transformer)
-    return modeling.Sam(image_encoder, prompt_encoder, mask_decoder)
 
 
 @pytest.fixture
@@ -202,6 +184,12 @@ def test_the_papers_way_is_the_stock_generator_with_each_crop_encoded_once(tiny_
     [(key, embedding)] = memory.items()
     segmenter.label(tile, memory)
     assert memory[key] is embedding
+
+
+def test_the_papers_way_survives_a_tile_without_masks(tiny_file):
+    sam = checkpoints.load_sam(tiny_file)
+    parameters = {"points_per_side": 1, "pred_iou_thresh": 1, "crop_n_layers": 1}
+    assert stock._generate(sam, np.zeros((64, 64, 3), np.uint8), parameters) == []
 
 
 def test_the_paper_preset_draws_smaller_masks_over_larger(cli, tiny_file, image, monkeypatch):

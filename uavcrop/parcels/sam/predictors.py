@@ -115,13 +115,13 @@ class SamPredictor(_BatchingPredictor):
 
     def __init__(self, sam: Sam, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(device, dtype)
-        self._sam = sam.to(device)
         sam.mask_decoder.to(self._decoder_dtype)
         if dtype == torch.int8:
             convert_to_int8(sam.image_encoder)
         for module in sam.image_encoder.modules():
             if isinstance(module, nn.Linear):  # norms and positions stay float32
                 module.to(dtype)
+        self._sam = sam.to(device)
         self._positions = self._as_tokens(sam.prompt_encoder.get_dense_pe())
 
     @torch.no_grad()

@@ -79,7 +79,7 @@ class _RememberingEncoder(nn.Module):
 
 
 class _Generator(SamAutomaticMaskGenerator):  # type: ignore[misc]  # the package has no types
-    """The stock generator, kept from two ways in which it fails on a GPU."""
+    """The stock generator, kept from the ways in which it fails on a GPU or on a blank tile."""
 
     def __init__(self, sam: Sam, **parameters: Any) -> None:
         super().__init__(sam, **parameters)
@@ -92,6 +92,11 @@ class _Generator(SamAutomaticMaskGenerator):  # type: ignore[misc]  # the packag
         for name, values in found.items():
             if isinstance(values, Tensor):
                 found[name] = values.cpu()
+        return found
+
+    def _process_crop(self, *arguments: Any) -> MaskData:
+        found = super()._process_crop(*arguments)
+        found["crop_boxes"] = found["crop_boxes"].view(-1, 4).long()  # it has no columns if empty
         return found
 
 

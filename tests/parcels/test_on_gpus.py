@@ -1,0 +1,64 @@
+"""The networks' paths for CUDA and for Apple's GPU, on fake tensors."""
+
+import numpy as np
+import pytest
+import torch
+
+from tests.parcels.fake_gpu import fake_gpu
+from tests.parcels.tiny_sam import tiny_sam
+from uavcrop.parcels.sam.predictors import Sam2Predictor, SamPredictor
+from uavcrop.runtime.devices import fast_dtype
+
+CUDA = torch.device("cuda", 0)
+MPS = torch.device("mps", 0)
+TILE = np.zeros((256, 256, 3), np.uint8)
+
+on_each_gpu = pytest.mark.parametrize("device", [CUDA, MPS], ids=str)
+
+
+def tiny_sam2():
+    from transformers import Sam2Config, Sam2Model
+
+    config = Sam2Config()
+    config.vision_config.backbone_config.blocks_per_stage = [1, 1, 1, 1]
+    config.mask_decoder_config.num_hidden_layers = 1
+    with torch.device("meta"):
+        return Sam2Model(config)
+
+
+def check_answers(predictor, tile):
+    embeddings = predictor.embed_all([tile, tile])
+    logits, ious = predictor.answer(embeddings[1], torch.zeros(5, 2, device=predictor.device))
+    assert logits.shape == (5, 3, len(tile) // 4, len(tile) // 4)
+    assert ious.shape == (5, 3)
+    assert logits.device == ious.device == predictor.device
+    assert logits.dtype == torch.float32
+
+
+@on_each_gpu
+def test_sam_stays_on_the_gpu(device):
+    sam = tiny_sam()
+    with fake_gpu():
+        check_answers(SamPredictor(sam, device, fast_dtype(device)), TILE)
+
+
+@on_each_gpu
+def test_sam2_stays_on_the_gpu(device):
+    model = tiny_sam2()
+    with fake_gpu():
+        predictor = Sam2Predictor(model, device, fast_dtype(device))
+        check_answers(predictor, np.zeros((1024, 1024, 3), np.uint8))
+
+
+def test_a_larger_batch_takes_no_more_operations_on_cuda():
+    sam = tiny_sam()
+    with fake_gpu() as operations:
+        predictor = SamPredictor(sam, CUDA, torch.float32)
+
+        def operations_for(count):
+            operations.names.clear()
+            embeddings = predictor.embed_all([TILE] * count)
+            predictor.answer(embeddings[0], torch.zeros(count, 2, device=CUDA))
+            return len(operations.names)
+
+        assert operations_for(2) == operations_for(4)
