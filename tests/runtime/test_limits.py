@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 from affine import Affine
 
+from tests.io.table_builders import write_kml
 from uavcrop.geo.grid import Grid
 from uavcrop.io.tables.files import read_table, write_table
 from uavcrop.runtime.errors import LimitError
@@ -33,6 +34,28 @@ def test_a_long_table_is_refused_before_it_is_loaded(tmp_path, monkeypatch, suff
     monkeypatch.setattr(LOADERS[suffix], lambda *_, **__: pytest.fail("It was loaded."))
     with pytest.raises(LimitError, match="the limit is 10"):
         read_table(too_long)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "encoding"), [(".kml", "utf-8"), (".kml", "utf-16"), (".kmz", "utf-8")]
+)
+def test_a_long_kml_is_refused_before_it_is_parsed(tmp_path, monkeypatch, suffix, encoding):
+    monkeypatch.setitem(LIMITS, "parcels", 10)
+    monkeypatch.setattr("uavcrop.io.tables.sizes.CHUNK_BYTES", 31)
+    pin = '<Placemark id="a"><Point><coordinates>1,2</coordinates></Point></Placemark>'
+    fits = write_kml(tmp_path / f"fits{suffix}", pin * 10, encoding=encoding)
+    assert len(read_table(fits, encoding)) == 10
+    too_long = write_kml(tmp_path / f"long{suffix}", pin * 11, encoding=encoding)
+    monkeypatch.setattr("uavcrop.io.tables.kml.read_xml", lambda *_: pytest.fail("It was loaded."))
+    with pytest.raises(LimitError, match="the limit is 10"):
+        read_table(too_long, encoding)
+
+
+def test_a_long_gpx_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setitem(LIMITS, "parcels", 10)
+    (tmp_path / "a.gpx").write_text("<gpx>" + '<wpt lat="1" lon="2"/>' * 11 + "cut short")
+    with pytest.raises(LimitError, match="the limit is 10"):
+        read_table(tmp_path / "a.gpx")
 
 
 def test_titles_and_empty_rows_do_not_count(tmp_path, monkeypatch):

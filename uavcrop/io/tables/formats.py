@@ -30,7 +30,7 @@ from uavcrop.io.tables.sheets import (
     read_text_cells,
     read_workbook_cells,
 )
-from uavcrop.io.tables.sizes import check_rows
+from uavcrop.io.tables.sizes import check_elements, check_rows
 from uavcrop.io.tables.text import read_xml
 from uavcrop.io.tables.vectors import vector_layers
 from uavcrop.runtime.errors import InputError
@@ -75,6 +75,7 @@ def _layers(path: Path, encoding: str | None, subject: str, stack: ExitStack) ->
     if suffix in ARCHIVE_SUFFIXES:
         return _archive_layers(path, encoding, subject, stack)
     if suffix == ".gpx":
+        check_elements(path, "wpt", subject)
         copy = _temporary_folder(stack) / "in-utf-8.gpx"
         copy.write_text(read_xml(path, encoding, subject), "utf-8")
         return vector_layers(copy, None, subject)

@@ -19,6 +19,7 @@ import shapely
 
 from uavcrop.geo.crs import WGS84
 from uavcrop.io.tables.layers import numbered
+from uavcrop.io.tables.sizes import check_elements
 from uavcrop.io.tables.text import read_xml
 from uavcrop.runtime.errors import InputError
 
@@ -38,6 +39,7 @@ def read_folders(path: Path, encoding: str | None, subject: str) -> dict[str, gp
         encoding: Its encoding, if it declares none. Without either, it is UTF-8.
         subject: The file, for messages.
     """
+    check_elements(path, "Placemark", subject)
     root = _parse(path, encoding, subject)
     numeric = [
         field.get("name")

@@ -67,6 +67,28 @@ def check_workbook_rows(path: Path, subject: str) -> None:
                 _check_filled(_values_by_row(sheet), f"A sheet of {subject}")
 
 
+def check_elements(path: Path, tag: str, subject: str) -> None:
+    """Refuse an XML file with too many elements of one kind, without parsing or decoding it.
+
+    Args:
+        path: A KML or GPX file.
+        tag: The name of the elements that become rows.
+        subject: The file, for the message.
+    """
+    start_tag = re.compile(rb"<(?:[\w.-]+:)?" + tag.encode() + rb"[\s/>]")
+    most = LIMITS["parcels"]
+    count = 0
+    unfinished = b""
+    with path.open("rb") as file:
+        for chunk in _chunks(file):
+            text = unfinished + chunk.replace(b"\0", b"")  # which makes UTF-16's tags plain too
+            whole, bracket, unfinished = text.rpartition(b">")
+            unfinished = unfinished[-CHUNK_BYTES:]
+            count += len(start_tag.findall(whole + bracket))
+            if count > most:
+                raise _too_many_rows(subject)
+
+
 def _values_by_row(sheet: IO[bytes]) -> Iterator[int]:
     unfinished = b""
     for chunk in _chunks(sheet):
@@ -82,7 +104,12 @@ def _check_filled(values_by_row: Iterable[int], subject: str) -> None:
     filled = (values for values in values_by_row if values > 1)
     beyond_limit = islice(filled, most + 1, None)  # the header is no row
     if next(beyond_limit, None):
-        raise LimitError(f"{subject} has more than {most:,} rows; the limit is {most:,}. {REMEDY}")
+        raise _too_many_rows(subject)
+
+
+def _too_many_rows(subject: str) -> LimitError:
+    most = LIMITS["parcels"]
+    return LimitError(f"{subject} has more than {most:,} rows; the limit is {most:,}. {REMEDY}")
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
