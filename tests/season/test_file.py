@@ -1,10 +1,12 @@
 import datetime
+import tomllib
 
 import pytest
 
 from uavcrop.api import FarmlandOptions, FeatureOptions, ModelOptions, SegmentOptions
 from uavcrop.runtime.errors import InputError
 from uavcrop.season.file import read_season
+from uavcrop.season.windows_paths import with_paths_escaped
 
 CLEAN = """samples = "样本 a.csv"
 scale = 10000
@@ -50,6 +52,8 @@ def test_flights_are_sorted_located_and_inherit(read, tmp_path):
         .replace("date", "DATE"),
         CLEAN.replace("2022-06-05", '"05/06/2022"').replace("2022-04-30", '"30/04/2022"'),
         CLEAN.replace('"in/a.tif"', r"['in\a.tif']"),
+        CLEAN.replace("in/", "in\\") + '# "Copy as path" gives "C:\\x"',
+        CLEAN.replace("in/", "in\\\\"),
     ],
 )
 def test_as_people_type_it(read, text):
@@ -64,7 +68,8 @@ def test_as_people_type_it(read, text):
             "flight 2: There is no key `thermel`. .* `thermal`",
         ),
         (CLEAN.replace("a.tif", "c.tif"), "does not exist"),
-        (CLEAN.replace("in/b", r"in\b"), "backslash"),
+        (CLEAN.replace("in/b", r"in\bb"), "does not exist"),
+        (CLEAN.replace("in/b", r"Q:\flights\b"), r"Q:\\flights\\b.tif does not exist on"),
         (CLEAN.replace("06-05", "04-30"), "same date"),
         (CLEAN + "[parcels]\ndate = 2022-01-01", "no flight has that date"),
         (CLEAN + "[classify]\nload_model = 'in/a.tif'", "but not both"),
@@ -78,6 +83,24 @@ def test_as_people_type_it(read, text):
 def test_mistakes_are_named(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (r'"C:\Users\me\a.tif"', r"C:\Users\me\a.tif"),
+        (r'"C:\\new\\b.tif"', r"C:\new\b.tif"),
+        (r'"\\nas\flights\b.tif"', r"\\nas\flights\b.tif"),
+        (r'"\\\\nas\\flights"', r"\\nas\flights"),
+        (r'["D:\terra\", "D:\b\"]  # exports', ["D:\\terra\\", "D:\\b\\"]),
+        (r'"Farm \"North\", 2022"', 'Farm "North", 2022'),
+        (r'"Rows of 30\", north"', 'Rows of 30", north'),
+        (r'"Caf\u00e9\nfields"', "Café\nfields"),
+        (r"""'a "b\q" c'""", r'a "b\q" c'),
+    ],
+)
+def test_backslashes_in_double_quotes(tmp_path, typed, meant):
+    assert tomllib.loads(with_paths_escaped(f"key = {typed}", tmp_path))["key"] == meant
 
 
 def test_each_table_gives_its_stages_options(read):

@@ -30,6 +30,7 @@ from uavcrop.season.options import (
     SeasonOptions,
 )
 from uavcrop.season.toml_table import TomlTable
+from uavcrop.season.windows_paths import with_paths_escaped
 
 
 @dataclass(frozen=True)
@@ -115,13 +116,11 @@ def _load(path: Path) -> dict[str, Any]:
         f"{path} does not exist. `uavcrop sample DIR` writes an example of a season file.",
     )
     try:
-        typed = tomllib.loads(path.read_text("utf-8-sig"))
+        typed = tomllib.loads(with_paths_escaped(path.read_text("utf-8-sig"), path.parent))
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Put text in quotes, and write paths with /."
-        ) from error
+        raise InputError(f"{path} is not valid TOML: {error}. Put text in quotes.") from error
     # A later format may have keys that we do not know, so its number is looked at first.
     for key, value in typed.items():
         if key.lower() == "version" and isinstance(value, int):
@@ -158,7 +157,7 @@ def _farmland_options(table: TomlTable, device: Device) -> FarmlandOptions | Vlm
 
 def _with_local_model(options: SegmentOptions, path: Path) -> SegmentOptions:
     """`model` is a model's name, unless such a file or folder lies beside the season file."""
-    local = path.parent / options.model
+    local = path.parent / options.model.replace("\\", "/")
     return replace(options, model=str(local)) if local.exists() else options
 
 

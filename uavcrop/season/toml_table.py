@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
 from uavcrop.io.paths import as_path, is_remote
@@ -99,9 +99,12 @@ class TomlTable:
             return as_path(text)
         if re.search(r"[\x00-\x1f]", text):
             raise self.mistake(
-                f"{text!r} has a backslash that TOML took as an escape. Use / or single quotes."
+                f"{text!r} does not exist, whether or not its backslashes part folders. "
+                "Paths are relative to the season file."
             )
         path = self._folder / Path(text.replace("\\", "/")).expanduser()
         if not path.exists():
+            if PureWindowsPath(text).drive:
+                raise self.mistake(f"{text} does not exist on this computer. Check the path.")
             raise self.mistake(f"{path} does not exist. Paths are relative to the season file.")
         return path
