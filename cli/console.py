@@ -94,12 +94,13 @@ def progress_bar() -> Iterator[Progress]:
 @contextmanager
 def running(options: WorkerOptions | None = None) -> Iterator[Runner]:
     """A runner in threads or on a cluster, with a progress bar."""
-    from uavcrop.runtime.runner import Runner, cluster_runner
+    from uavcrop.runtime.cluster_runner import cluster_runner
+    from uavcrop.runtime.runner import Runner
 
     options = options or WorkerOptions()
     with progress_bar() as progress:
         if options.scheduler:
-            with cluster_runner(options.scheduler, progress) as runner:
+            with cluster_runner(options.scheduler, progress, options.workers) as runner:
                 yield runner
         else:
             yield Runner(options.workers, progress=progress)

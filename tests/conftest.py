@@ -38,6 +38,17 @@ def season(tmp_path_factory):
     return sample(tmp_path_factory.mktemp("season"), SampleSeason(5, res_m=0.2, density=25)).path
 
 
+@pytest.fixture(scope="session")
+def small_season(tmp_path_factory):
+    """Two flights of a hectare, whose parcels need no network. Tests must not change it."""
+    options = SampleSeason(1, res_m=0.25, density=15, months=(6, 8))
+    made = sample(tmp_path_factory.mktemp("small-season"), options)
+    text = (made.path / "season.toml").read_text("utf-8")
+    text = text.replace("[parcels]", '[parcels]\nmethod = "mrs"')
+    (made.path / "season.toml").write_text(text, "utf-8")
+    return made.path
+
+
 @pytest.fixture
 def windows(monkeypatch):
     """Files obey Windows' rules. The test fails if it moves or deletes one that it has open."""

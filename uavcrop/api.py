@@ -30,8 +30,9 @@ from uavcrop.products.comparison import compare
 from uavcrop.products.export import export
 from uavcrop.register.clouds import align_cloud
 from uavcrop.register.images import Registration, register_image
+from uavcrop.runtime.cluster_runner import cluster_runner
 from uavcrop.runtime.errors import InputError, LimitError, OutputError, SetupError, UavcropError
-from uavcrop.runtime.runner import LOCAL, Runner, cluster_runner
+from uavcrop.runtime.runner import LOCAL, Runner
 from uavcrop.runtime.training.options import Recipe
 from uavcrop.samples.options import SampleOptions
 from uavcrop.season.run import run

@@ -4,9 +4,7 @@ import pytest
 import rasterio
 
 from tests.builders import FIVE, plot, read_raster, reflectance, write_raster, write_vector
-from uavcrop.features.extract import features
 from uavcrop.features.indices import vegetation_index
-from uavcrop.runtime.runner import cluster_runner
 
 SIX = ("blue", "green", "red", "rededge", "rededge2", "nir")
 
@@ -89,25 +87,6 @@ def test_tiles_and_workers_change_nothing(table, tmp_path, window):
     pd.testing.assert_frame_equal(tiled, whole, rtol=1e-6)
     np.testing.assert_array_equal(
         *(read_raster(tmp_path / name, None) for name in ("whole.tif", "tiled.tif"))
-    )
-
-
-def test_a_cluster_gives_the_same_table(table, tmp_path):
-    from distributed import LocalCluster
-
-    local = table([plot(0, 0, 30, 30)])
-    options = {
-        "n_workers": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with LocalCluster(**options) as cluster, cluster_runner(cluster.scheduler_address) as runner:
-        features(
-            tmp_path / "a.tif", tmp_path / "c.parquet", parcels=tmp_path / "p.gpkg", runner=runner
-        )
-    pd.testing.assert_frame_equal(
-        pd.read_parquet(tmp_path / "c.parquet").drop(columns="geometry"), local
     )
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from uavcrop.api import OutputError, Runner, SegmentOptions
 from uavcrop.season import keys
+from uavcrop.season.dependence import batches
 from uavcrop.season.journal import FILE_NAME, Journal
 from uavcrop.season.step import Later, Output, Step
 
@@ -142,3 +143,94 @@ def test_a_format_1_journal(run, output, overwrite, stored, is_redone):
     (output.parent / FILE_NAME).write_text(json.dumps({"Copy": entry}))
     assert run(editable=True, overwrite=overwrite) == is_redone
     assert output.read_text() == stored
+
+
+@pytest.fixture
+def season_of(source, output):
+    def run_dates(*dates, reading=source):
+        """The notes of a season that writes a file for each date."""
+        steps = []
+        for date in dates:
+            (output.parent / date).mkdir(exist_ok=True)
+            path = output.parent / date / "a.shp"
+            steps.append(Step(date, copy, source=Layer(reading), output=Output(path)))
+        journal = Journal(output.parent, Runner(), overwrite=True)
+        journal.check_free(steps)
+        journal.do(*steps)
+        return " ".join(journal.clear_leftovers(steps))
+
+    return run_dates
+
+
+def test_a_dropped_dates_files_are_set_aside(season_of, output):
+    folder = output.parent
+    assert season_of("may", "june", "july") == ""
+    (folder / "july" / "my notes.txt").write_text("mine")
+    assert "earlier-results, as no part of this season's results: june/a.shp" in season_of("may")
+
+    assert (folder / "earlier-results" / "june" / "a.shp").read_text() == "drawn"
+    assert not (folder / "june").exists()
+    assert [path.name for path in (folder / "july").iterdir()] == ["my notes.txt"]
+    assert season_of("may") == ""
+
+
+@pytest.mark.parametrize("changed", ["a.shp", "a.dbf"])
+def test_a_leftover_that_the_user_changed_stays(season_of, output, changed):
+    season_of("may", "june")
+    (output.parent / "june" / changed).write_text("edited")
+    assert "left in place" in season_of("may")
+    assert (output.parent / "june" / changed).read_text() == "edited"
+
+
+def test_a_leftover_that_is_an_input_or_open_stays(windows, season_of, output):
+    season_of("may", "june")
+    june = output.parent / "june" / "a.shp"
+    assert season_of("may", reading=output.parent / "may" / ".." / "june" / "a.shp") == ""
+    windows.hold(june)
+    assert "left in place" in season_of("may")
+    windows.held.clear()
+    assert "Moved" in season_of("may")
+
+
+def test_a_step_that_writes_other_files_leaves_none_behind(source, output):
+    for name in ("kinds.gpkg", "crops.gpkg"):
+        step = Step("Crops", copy, source=Layer(source), output=Output(output.with_name(name)))
+        journal = Journal(output.parent, Runner(), overwrite=True)
+        journal.do(step)
+        journal.clear_leftovers([step])
+    assert [path.name for path in output.parent.glob("*.gpkg")] == ["crops.gpkg"]
+
+
+def test_setting_a_picture_aside_leaves_the_shapefiles_projection(source, output, monkeypatch):
+    step = Step("Picture", copy, source=Layer(source), output=Output(output.with_name("a.png")))
+    Journal(output.parent, Runner(), overwrite=False).do(step)
+    output.with_name("a.prj").write_text("of a.shp")
+    monkeypatch.setattr(keys, "code_version", lambda: "9.0")
+    Journal(output.parent, Runner(), overwrite=False).do(step)
+    assert output.with_name("a.prj").exists()
+
+
+def test_an_open_result_stops_a_run_before_the_steps_that_lead_to_it(windows, source, output):
+    last = output.with_name("last.shp")
+    steps = [
+        Step("First", copy, source=Layer(source), output=Output(output)),
+        Step("Last", copy, source=Layer(output), output=Output(last)),
+    ]
+    Journal(output.parent, Runner(), overwrite=True).do(*steps)
+    windows.hold(last)
+    Journal(output.parent, Runner(), overwrite=True).do(*steps)  # nothing is due
+
+    source.write_text("changed")
+    with pytest.raises(OutputError, match=r"last\.shp is open"):
+        Journal(output.parent, Runner(), overwrite=True).do(*steps)
+    assert output.read_text() == "drawn"
+
+
+def test_steps_share_a_batch_only_if_they_need_nothing_of_one_another(source, output):
+    may = Step("May", copy, source=Layer(source), output=Output(output))
+    june = Step("June", copy, source=Layer(source))
+    by_file = Step("By file", copy, source=Layer(output))
+    by_result = Step("By result", copy, source=Later(str, {"of": [by_file]}))
+    other = Step("Other", print)
+    steps = [may, june, by_file, by_result, other]
+    assert batches(steps) == [[may, june], [by_file], [by_result], [other]]

@@ -2,13 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
-from uavcrop.runtime.errors import SetupError
 from uavcrop.runtime.progress import Progress, silent, tracked
 from uavcrop.runtime.threads import default_workers
 from uavcrop.runtime.travel import with_absolute_paths
@@ -16,7 +14,8 @@ from uavcrop.runtime.travel import with_absolute_paths
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-CONNECT_SECONDS = 10
+WAKE_EVERY_S = 0.5
+"""On Windows, Ctrl-C does not reach a thread while it waits."""
 
 
 @dataclass(frozen=True)
@@ -68,34 +67,18 @@ class Runner:
                 # One more than the workers, so that none is idle while a result is written.
                 for task in islice(waiting, workers + 1 - len(pending)):
                     pending.append(executor.submit(work, task))
-                result = pending.popleft().result()
+                result = self._result_of(pending[0])
+                pending.popleft()
                 self.progress(step, done, len(tasks))
                 yield result
         finally:
             for future in pending:
                 future.cancel()
 
+    def _result_of(self, future: Future[Result]) -> Result:
+        while not future.done():
+            wait([future], WAKE_EVERY_S)
+        return future.result()
+
 
 LOCAL = Runner()
-
-
-@contextmanager
-def cluster_runner(address: str, progress: Progress = silent) -> Iterator[Runner]:
-    """A runner on a Dask cluster whose workers see the same files at the same paths.
-
-    Args:
-        address: The scheduler's, such as `tcp://localhost:8786`.
-        progress: Called with the step, the tiles done and the tiles in all.
-    """
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise SetupError(
-            "A cluster needs Dask. Install uavcrop with its [cluster] extra."
-        ) from error
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise SetupError(f"No Dask scheduler answers at {address}. Check --scheduler.") from error
-    with client:
-        yield Runner(sum(client.nthreads().values()), client.get_executor(pure=False), progress)

@@ -27,6 +27,17 @@ def with_absolute_paths(value: Value) -> Value:
     return copy
 
 
+def paths_in(value: Any) -> set[Path]:
+    """Every Path in a value, made absolute.
+
+    Args:
+        value: A task, or the function that works on it, with any arguments bound to it.
+    """
+    packer = _Packer(io.BytesIO())
+    packer.dump(value)
+    return {item for item in packer.set_aside if isinstance(item, Path)}
+
+
 class _Packer(pickle.Pickler):
     """Sets paths aside, and with them what holds no path and is costly or impossible to pickle."""
 

@@ -76,10 +76,10 @@ def run(
         journal.check_free(steps)
         if any(step.editable and not step.editable.exists() for step in steps):
             check_weights(season.segment_options)
-        for step in steps:
-            journal.do(step)
+        journal.do(*steps)
+        leftover_notes = journal.clear_leftovers(steps)
     crops = journal.results.pop(CROPS)
-    notes = notes_in([*journal.results.values(), crops])
+    notes = notes_in([*journal.results.values(), crops]) + leftover_notes
     for note in notes:
         log.info(note)
     return RunResult(
