@@ -24,10 +24,13 @@ from uavcrop.io.paths import PathLike
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.segment import segment
 from uavcrop.parcels.sweep import sweep
+from uavcrop.plots.options import GridOptions
 from uavcrop.products.change import change
 from uavcrop.products.change_options import ChangeOptions
 from uavcrop.products.comparison import compare
 from uavcrop.products.export import export
+from uavcrop.products.trials.grid import grid
+from uavcrop.products.trials.series import series
 from uavcrop.register.clouds import align_cloud
 from uavcrop.register.images import Registration, register_image
 from uavcrop.runtime.cluster_runner import cluster_runner
@@ -36,6 +39,7 @@ from uavcrop.runtime.runner import LOCAL, Runner
 from uavcrop.runtime.training.options import Recipe
 from uavcrop.samples.options import SampleOptions
 from uavcrop.season.run import run
+from uavcrop.series.options import SeriesOptions
 from uavcrop.simulate.options import SampleSeason
 from uavcrop.simulate.sample import sample
 
@@ -49,6 +53,7 @@ __all__ = [
     "ChmOptions",
     "FarmlandOptions",
     "FeatureOptions",
+    "GridOptions",
     "InputError",
     "LimitError",
     "ModelConfig",
@@ -59,6 +64,7 @@ __all__ = [
     "SampleOptions",
     "SampleSeason",
     "SegmentOptions",
+    "SeriesOptions",
     "SetupError",
     "UavcropError",
     "assess",
@@ -72,6 +78,7 @@ __all__ = [
     "farmland",
     "features",
     "glcm",
+    "grid",
     "info",
     "open_image",
     "register_cloud",
@@ -80,6 +87,7 @@ __all__ = [
     "sample",
     "segment",
     "select",
+    "series",
     "survey",
     "sweep",
     "vlm_eval",

@@ -10,7 +10,10 @@ import sysconfig
 from tests.conftest import ROOT
 from uavcrop import api
 
-STAGES = {"canopy", "register", "farmland", "parcels", "features", "crops", "simulate"}
+STAGES = {
+    *("canopy", "register", "farmland", "parcels", "plots"),
+    *("features", "series", "crops", "simulate"),
+}
 LAYERS = [
     *({"api"}, {"info"}, {"season"}, {"products"}, STAGES),
     *({"accuracy"}, {"samples"}, {"io"}, {"geo"}, {"runtime"}),

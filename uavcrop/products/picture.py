@@ -83,7 +83,7 @@ def write_picture(
     from uavcrop.products.drawing.page import INK, Page, line_height
 
     parcels = coloured.parcels.to_crs(metric_crs_of(coloured.parcels.geometry))
-    bounds = _ground_shown(parcels)
+    bounds = ground_shown(parcels)
     west, south, east, north = bounds
 
     areas = coloured.areas
@@ -102,7 +102,7 @@ def write_picture(
     frame = Frame(page, layout.map._replace(top=top), bounds, parcels.crs)
     if image:
         pixel_m = 1 / (frame.inches_per_metre * sharpness.imagery_dpi)
-        page.underlay(_imagery(image, parcels.crs, bounds, pixel_m), frame.box)
+        page.underlay(imagery(image, parcels.crs, bounds, pixel_m), frame.box)
     order = coloured.painting_order
     shapes = parcels.geometry.to_numpy()[order]
     if coloured.classes is None:
@@ -131,8 +131,8 @@ def round_length(metres: float) -> float:
     return float(max(step * decade for step in (1, 2, 5) if step * decade <= metres))
 
 
-def _ground_shown(parcels: gpd.GeoDataFrame) -> Bounds:
-    """The parcels and a rim, but not those of a wider register that no flight has seen."""
+def ground_shown(parcels: gpd.GeoDataFrame) -> Bounds:
+    """The `parcels` and a rim, but not those of a wider register that no flight has seen."""
     if "seen_share" in parcels and (parcels["seen_share"] != 0).any():
         parcels = parcels[parcels["seen_share"] != 0]
     west, south, east, north = parcels.total_bounds
@@ -143,8 +143,15 @@ def _ground_shown(parcels: gpd.GeoDataFrame) -> Bounds:
     return west - rim_x, south - rim_y, east + rim_x, north + rim_y
 
 
-def _imagery(image: Image, crs: CRS, bounds: Bounds, pixel_m: float) -> np.ndarray:
-    """The image over exactly these bounds, in pixels no finer than `pixel_m` or its own."""
+def imagery(image: Image, crs: CRS, bounds: Bounds, pixel_m: float) -> np.ndarray:
+    """The image over exactly these bounds, as uint8 (rows, cols, 3).
+
+    Args:
+        image: The image to show.
+        crs: The coordinate system of the bounds.
+        bounds: The ground to show, in metres.
+        pixel_m: The finest pixel that is wanted, in metres. None is finer than the image's own.
+    """
     west, south, east, north = bounds
     pixel_m = max(pixel_m, image.grid.pixel_m)
     columns = int(np.ceil((east - west) / pixel_m))

@@ -66,7 +66,7 @@ def write_workbook(coloured: ColouredMap, path: Path, record: Mapping[str, Any])
         sheets["Areas"] = coloured.areas
         sheets["Notes"] = pd.DataFrame(meanings, columns=["column of Areas", "meaning"])
     for table in sheets.values():
-        _check_lengths(table, path)
+        check_lengths(table, path)
 
     workbook = Workbook(write_only=True)
     workbook.properties.creator = "uavcrop"
@@ -87,20 +87,20 @@ def _with_positions(parcels: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return set_aside(parcels, names).assign(**dict(zip(names, positions, strict=True)))
 
 
-def _check_lengths(table: pd.DataFrame, path: Path) -> None:
-    """openpyxl would cut longer text short without a word."""
+def check_lengths(table: pd.DataFrame, path: Path) -> None:
+    """Refuse a `table` for the file at `path` if openpyxl would silently cut its text short."""
     for name, column in table.items():
         texts = [value for value in column if not isinstance(value, int | float | None)]
         require(
-            all(len(_escaped(str(text))) <= LONGEST_TEXT for text in texts),
+            all(len(escaped(str(text))) <= LONGEST_TEXT for text in texts),
             f"{path.name} cannot hold the column {name!r}: a cell of Excel takes at most "
             f"{LONGEST_TEXT:,} characters. Shorten or remove that column, or write a .gpkg.",
         )
 
 
-def _fill_sheet(sheet: Any, table: pd.DataFrame, colours: Mapping[str, str]) -> None:
-    """A frozen heading with filters, then the rows. Each `crop` in `colours` is marked with it."""
-    from openpyxl.styles import Alignment, Border, Font, Side
+def start_sheet(sheet: Any, table: pd.DataFrame) -> list[int]:
+    """Give a `sheet` the frozen headings and filters of a `table`, and return its text's widths."""
+    from openpyxl.styles import Font
     from openpyxl.utils import get_column_letter
 
     widths = [_width(str(name), column) for name, column in table.items()]
@@ -113,7 +113,14 @@ def _fill_sheet(sheet: Any, table: pd.DataFrame, colours: Mapping[str, str]) -> 
     for heading in headings:
         heading.font = Font(bold=True)
     sheet.append(headings)
+    return widths
 
+
+def _fill_sheet(sheet: Any, table: pd.DataFrame, colours: Mapping[str, str]) -> None:
+    """The headings, then the rows. Each `crop` in `colours` is marked with it."""
+    from openpyxl.styles import Alignment, Border, Side
+
+    widths = start_sheet(sheet, table)
     wrapped = Alignment(wrap_text=True, vertical="top")
     for values in table.itertuples(index=False, name=None):
         cells = [_cell(sheet, value) for value in values]
@@ -141,7 +148,7 @@ def _cell(sheet: Any, value: object) -> Any:
 
     if _excel_has_type_for(value):
         return WriteOnlyCell(sheet, value)
-    cell = WriteOnlyCell(sheet, _escaped(str(value)))
+    cell = WriteOnlyCell(sheet, escaped(str(value)))
     cell.data_type = "s"  # openpyxl takes `=1+1` for a formula, and `#N/A` for an error
     cell.quotePrefix = True  # and so would Excel, as soon as the cell was edited
     return cell
@@ -158,5 +165,6 @@ def _excel_has_type_for(value: object) -> bool:
     return value is None
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
+    """The `text` as a workbook stores it."""
     return NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match.group()):04X}_", text)

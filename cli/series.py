@@ -1,0 +1,33 @@
+"""`uavcrop series`."""
+
+from typing import Any
+
+import click
+
+from uavcrop.io.options import TableOptions
+from uavcrop.series.options import SeriesOptions
+
+from . import flags
+from .console import finish, log
+
+
+@click.command("series")
+@flags.tables
+@flags.output("The table: .csv, .xlsx or .parquet.")
+@flags.file("--join", "A table whose columns are added by parcel_id, such as yields or a crop map.")
+@flags.file("--picture", "The .png file for the curves, if not the one beside the table.")
+@flags.options(SeriesOptions, "options")
+@flags.keywords(TableOptions, "reading")
+def command(reading: dict[str, Any], as_json: bool, **arguments: Any) -> None:
+    """Merge the tables of several dates, and draw each plot's curve."""
+    from uavcrop.products.trials.series import series
+
+    result = series(**arguments, **reading)
+    log.info(
+        "%d parcels were followed from %s to %s. Their curves are in %s.",
+        result.parcels,
+        result.dates[0],
+        result.dates[-1],
+        result.picture,
+    )
+    finish(result, as_json)

@@ -1,0 +1,88 @@
+"""The options of `grid`."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from uavcrop.runtime.errors import require
+from uavcrop.runtime.limits import check_limit
+from uavcrop.runtime.options import Options, comma_list, option
+
+
+def _two_lengths(lengths: Any) -> Any:
+    """`1.5x4` stands for two lengths, and a single one for itself twice."""
+    if not isinstance(lengths, str | int | float):
+        return lengths
+    parts = re.split("[xX×*]", str(lengths))
+    parts = [part.replace(",", ".").strip().removesuffix("m") for part in parts]
+    return parts * 2 if len(parts) == 1 else parts
+
+
+@dataclass(frozen=True)
+class GridOptions(Options):
+    """How a trial is divided. Of two lengths, the first runs from corner 1 towards corner 2."""
+
+    rows: int | None = option(
+        None,
+        "How many rows of plots there are. Row 1 lies along the side from corner 1 to corner 2.",
+        unset="required",
+        at_least=1,
+    )
+    columns: int | None = option(
+        None,
+        "How many plots a row has. Column 1 is at corner 1.",
+        unset="required",
+        at_least=1,
+    )
+    plot_size_m: tuple[float, float] | None = option(
+        None,
+        "A plot's size along the row and across it, such as 1.2x5.",
+        unit="m",
+        unset="all that the alleys leave",
+        above=0,
+        metavar="AxB",
+        parse=_two_lengths,
+    )
+    alley_m: tuple[float, float] | None = option(
+        None,
+        "The gap between columns and that between rows, such as 0.3x1. One number sets both.",
+        unit="m",
+        unset="0",
+        at_least=0,
+        metavar="A|AxB",
+        parse=_two_lengths,
+    )
+    order: Literal["rows", "serpentine"] = option(
+        "rows",
+        "How the plots are numbered, and a list is laid out. With serpentine, every second row "
+        "runs backwards.",
+    )
+    position: tuple[str, str] | None = option(
+        None,
+        "The two columns of the field book that give each plot's row and column.",
+        unset="those called row, column or range",
+        metavar="ROW,COLUMN",
+        parse=comma_list,
+    )
+    nudge_m: float = option(
+        0.0,
+        "Move each plot by up to this much each way, on to the planted rows in the --like image.",
+        unit="m",
+        at_least=0,
+    )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        assert self.rows and self.columns
+        return self.rows, self.columns
+
+    def check(self) -> None:
+        """Refuse a grid without a size, or with two."""
+        require(self.rows and self.columns, "Give the size of the trial with --rows and --columns.")
+        rows, columns = self.shape
+        check_limit("parcels", rows * columns, "The grid", "Check --rows and --columns.")
+        require(
+            not (self.plot_size_m and self.alley_m),
+            "Give --plot-size or --alley, but not both: with the corners, each sets the other.",
+        )
