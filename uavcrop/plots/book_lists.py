@@ -16,7 +16,17 @@ from uavcrop.runtime.errors import InputError, require
 log = logging.getLogger(__name__)
 
 ROW = ("row", "row_no", "row_number", "field_row", "行", "行号")
-COLUMN = ("column", "col", "column_no", "col_no", "column_number", "col_number", "pass", "列", "列号")
+COLUMN = (
+    "column",
+    "col",
+    "column_no",
+    "col_no",
+    "column_number",
+    "col_number",
+    "pass",
+    "列",
+    "列号",
+)
 RANGE = ("range", "range_no", "range_number", "field_range")
 """Breeders' word for a line of plots between two alleys. Their rows then run across the ranges."""
 PLOT = ("plot", "plot_no", "plot_number", "plot_id", "小区", "小区号")

@@ -1,4 +1,4 @@
-"""Write a season's maps, tables, model and report."""
+"""Write a season's maps, tables, series, model and report."""
 
 import datetime
 from collections.abc import Mapping, Sequence
@@ -18,8 +18,10 @@ from uavcrop.io.staging import Staging, staged
 from uavcrop.io.tables.files import write_table
 from uavcrop.products.comparison import REPORT, table_files, write_tables
 from uavcrop.products.report import render_report
+from uavcrop.products.trials.followed import follow_season
 from uavcrop.runtime.progress import Progress
 from uavcrop.samples.options import SampleOptions
+from uavcrop.series.options import SeriesOptions
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,16 @@ class SeasonFiles:
         return self.folder / "model.safetensors" if self.has_samples else None
 
     @property
+    def series(self) -> list[Path]:
+        """One flight makes no curve to draw."""
+        suffixes = [".csv", ".xlsx", ".png"] if len(self.dates) > 1 else [".csv", ".xlsx"]
+        return [self.folder / f"series{suffix}" for suffix in suffixes]
+
+    @property
     def all(self) -> tuple[Path, ...]:
         maps = [self.season_map, *self.maps_by_date.values()]
-        return tuple(filter(None, [self.report, *maps, *self.tables.values(), self.model]))
+        tables = [*self.tables.values(), *self.series]
+        return tuple(filter(None, [self.report, *maps, *tables, self.model]))
 
 
 @dataclass
@@ -87,6 +96,7 @@ def map_season(
     sample_options: SampleOptions,
     saved_model: Path | None,
     allow_mismatch: bool,
+    series_options: SeriesOptions,
     images: Mapping[datetime.date, Image],
     notes: Sequence[str],
     overwrite: bool,
@@ -103,6 +113,7 @@ def map_season(
         sample_options: How to read them.
         saved_model: A model to apply, if there are none.
         allow_mismatch: Whether to apply it to tables unlike those that it learnt from.
+        series_options: Which curves are drawn, and by what.
         images: Each date's imagery, for the report's map.
         notes: What earlier steps found, for the report.
         overwrite: Whether existing files may be replaced.
@@ -122,7 +133,10 @@ def map_season(
         conditions = transfer.conditions_of(findings.dataset)
         made = record("run", inputs, options=options, legend=findings.legend, **conditions)
         _write_maps(findings, files, staging, made)
-        page = render_report(findings, settings.title, images, notes, made)
+        followed = follow_season(tables, findings, series_options)
+        for path in files.series:
+            followed.write(staging[path], record("run", inputs, options=series_options))
+        page = render_report(findings, settings.title, images, notes, made, followed.charts)
         staging[files.report].write_text(page, "utf-8")
     return _summary(findings)
 

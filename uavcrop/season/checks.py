@@ -6,6 +6,7 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 
 from uavcrop.farmland.finders import check_finder
@@ -19,6 +20,8 @@ from uavcrop.io.points.cloud import open_cloud
 from uavcrop.io.rasters.measures import Measure, open_heights, open_mask, open_thermal
 from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.io.tables.schema import OTHER, require_same_settings
+from uavcrop.io.tables.sheets import require_column
+from uavcrop.products.trials.followed import MAPPED_COLUMNS, UNSAMPLED_COLUMNS
 from uavcrop.runtime.errors import require
 from uavcrop.samples.join import join_samples
 from uavcrop.samples.read import read_samples
@@ -104,6 +107,7 @@ def _sampled_crops(season: Season, images: dict[datetime.date, Image]) -> list[s
     if season.parcels.file:
         parcels = read_parcels(season.parcels.file, **vars(season.parcel_reading))
         site = site.to_crs(parcels.crs)  # `classify` will read eastings in the parcels' CRS
+    _check_grouping(season, parcels)
     if not season.samples:
         return []
     samples = read_samples(season.samples, site, season.sample_options)
@@ -117,6 +121,16 @@ def _sampled_crops(season: Season, images: dict[datetime.date, Image]) -> list[s
             f"No sample of {season.samples} lies inside any parcel of {season.parcels.file}.",
         )
     return list(samples["crop"])
+
+
+def _check_grouping(season: Season, parcels: gpd.GeoDataFrame | None) -> None:
+    """The curves go by one of the parcels' own attributes, or by one that the run adds."""
+    if not season.series_options.by:
+        return
+    added = MAPPED_COLUMNS if season.samples or season.saved_model else UNSAMPLED_COLUMNS
+    own = ["parcel_id", "area_m2"] if parcels is None else parcels.columns.drop("geometry")
+    attributes = pd.DataFrame(columns=[*own, *added])
+    require_column(attributes, season.series_options.by, "The series", "--by")
 
 
 def _check_farmland(season: Season, source: FarmlandSource, flight: Flight, image: Image) -> None:

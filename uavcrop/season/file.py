@@ -31,6 +31,7 @@ from uavcrop.season.options import (
 )
 from uavcrop.season.toml_table import TomlTable
 from uavcrop.season.windows_paths import with_paths_escaped
+from uavcrop.series.options import SeriesOptions
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Season:
     compare_options: CompareOptions
     saved_model: Path | None
     allow_mismatch: bool
+    series_options: SeriesOptions
 
     def flight_on(self, date: datetime.date) -> Flight:
         return next(flight for flight in self.flights if flight.date == date)
@@ -97,6 +99,7 @@ def read_season(path: Path, device: Device = DeviceOptions.device) -> Season:
         compare_options=classify.read(CompareOptions, title=general.name),
         saved_model=saved_model,
         allow_mismatch=classify.read(ClassifyOptions).allow_mismatch,
+        series_options=table("series").read(SeriesOptions),
     )
     if season.samples and season.saved_model:
         raise top.mistake("Give `samples` to train on, or a saved model, but not both.")

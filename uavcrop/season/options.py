@@ -15,6 +15,7 @@ from uavcrop.parcels.options import SegmentOptions
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Option, Options, option, options_of, seed_option
 from uavcrop.samples.options import SampleOptions
+from uavcrop.series.options import SeriesOptions
 
 SEASON_FORMAT = 1
 REQUIRED = "required"
@@ -134,6 +135,7 @@ TABLES: dict[str, tuple[Keys, ...]] = {
     ),
     "parcels": (Keys(ParcelSource), Keys(TableOptions), Keys(SegmentOptions, without=("device",))),
     "features": (Keys(FeatureOptions, unset=(("margin_m", f"that of `like`, or {MARGIN_M}"),)),),
+    "series": (Keys(SeriesOptions, without=("dates", "id_column", "average", "allow_mismatch")),),
     "classify": (
         Keys(ModelOptions, without=("seed", "device")),
         Keys(CompareOptions, without=("title", "parcel_date"), defaults=(("classifiers", ()),)),

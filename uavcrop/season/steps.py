@@ -173,6 +173,7 @@ def map_crops(site: Site, notes: Later) -> Step:
         settings=replace(season.compare_options, parcel_date=parcel_date),
         saved_model=season.saved_model,
         allow_mismatch=season.allow_mismatch,
+        series_options=season.series_options,
         images=site.images,
         notes=notes,
         **site.samples,

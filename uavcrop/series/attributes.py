@@ -72,7 +72,9 @@ def joined(
         f"{path} holds none of the parcels of the series. Give it their {ID}.",
     )
     rows = rows.convert_dtypes(convert_floating=False).reindex(parcels.index)
-    repeated = [name for name in rows if name in parcels and not varies([parcels[name], rows[name]])]
+    repeated = [
+        name for name in rows if name in parcels and not varies([parcels[name], rows[name]])
+    ]
     added = rows.drop(columns=[ID, *repeated, *GEOMETRIC], errors="ignore")
     return parcels.join(set_aside(added, [*map(str, parcels), *reserved]))
 

@@ -46,9 +46,7 @@ class Styles(NamedTuple):
     date: int
 
 
-def write_sheets(
-    sheets: Mapping[str, pd.DataFrame], path: Path, record: Mapping[str, Any]
-) -> None:
+def write_sheets(sheets: Mapping[str, pd.DataFrame], path: Path, record: Mapping[str, Any]) -> None:
     """Write a workbook in which text stays text. A table too long for one sheet goes on in another.
 
     Args:
@@ -136,9 +134,13 @@ def _cells(column: pd.Series, text_style: int, date_style: int) -> pa.Array:
     places, values = pd.factorize(column)
     opening = f'<c s="{text_style}" t="inlineStr"><is><t xml:space="preserve">'
     cells = [f"{opening}{escape(escaped(str(value)))}</t></is></c>" for value in values]
-    return pa.array(cells, pa.string()).take(pa.array(places, mask=places < 0)).fill_null(EMPTY_CELL)
+    return (
+        pa.array(cells, pa.string()).take(pa.array(places, mask=places < 0)).fill_null(EMPTY_CELL)
+    )
 
 
 def _values(numbers: pd.Series, opening: str) -> pa.Array:
     digits = pa.array(numbers, from_pandas=True).cast(pa.string())
-    return pc.binary_join_element_wise(f"{opening}<v>", digits, "</v></c>", "").fill_null(EMPTY_CELL)
+    return pc.binary_join_element_wise(f"{opening}<v>", digits, "</v></c>", "").fill_null(
+        EMPTY_CELL
+    )

@@ -25,7 +25,9 @@ from uavcrop.products.report.layers import interactive_map, legend
 from uavcrop.products.report.looks import groups
 from uavcrop.products.report.pictures import small_maps
 from uavcrop.products.report.scores import scores
+from uavcrop.products.report.series_charts import series_charts
 from uavcrop.products.report.site import Site
+from uavcrop.products.trials.lines import Charts
 
 FOLDER = Path(__file__).parent
 STYLESHEETS = ("page.css", "map.css", "figures.css", "print.css")
@@ -39,6 +41,7 @@ def render_report(
     images: Mapping[datetime.date, Image],
     notes: Sequence[str],
     record: dict[str, Any],
+    curves: Charts | None = None,
 ) -> str:
     """The report as HTML.
 
@@ -48,6 +51,7 @@ def render_report(
         images: The imagery to lay under the map, for those dates that have any.
         notes: What earlier steps found, such as the flights' offsets. They go with the method.
         record: How the findings were made.
+        curves: The charts of the series that is written beside the report, if one is.
     """
     site = Site.of(findings)
     sections = _sections(site, findings, images)
@@ -60,6 +64,8 @@ def render_report(
         site=site,
         notes=findings.notes,
         flight_notes=notes,
+        curves=curves,
+        curve_charts=series_charts(curves) if curves and len(curves.dates) > 1 else [],
         record=record,
         settings=json.dumps(record, indent=1, ensure_ascii=False),
         style=style,

@@ -1,5 +1,6 @@
 """What people who run field trials read.
 
-grid      lays out the plots; with preview, a picture to check them by
-series    follows them through the dates; with chart and workbook, their curves and sheets
+grid       the command that lays out the plots; with preview, a picture to check them by
+series     the command that merges the dates
+followed   what it writes, and `run` too; with lines and chart, the picture of the curves
 """

@@ -1,7 +1,7 @@
 """The curves of a series as a picture: a chart for each feature, above one another."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,85 +16,70 @@ from uavcrop.products.picture import TITLE_PT
 from uavcrop.products.report.curves import spaced
 from uavcrop.products.report.feature_names import meaning
 from uavcrop.products.report.wording import day
-from uavcrop.products.trials.lines import Line, Panel, explanation, panels
-from uavcrop.series.curves import Groups
-from uavcrop.series.merge import Series
+from uavcrop.products.trials.lines import Charts, Line, Panel
 
 # Chosen by eye. Lengths are in inches.
 DPI = 150
 TEXT_PT = 9
+HEADING_PT = 10
 CHART_WIDTH = 6.4
 CHART_HEIGHT = 2.1
 AXIS_ROOM = 0.45  # for the numbers beside a chart, and the dates under it
 HEADING_ROOM = 0.25
+LEGEND_LEFT = MARGIN + AXIS_ROOM + CHART_WIDTH + GAP
 LEGEND_WIDTH = 2.2
+SWATCH_HEIGHT = 0.06
 SWATCH_WIDTH = 0.25
 FAINT_LINE = "#c4c4c4"
 GRID_LINE = "#ececec"
 DATES_ACROSS = 9
 
 
-def draw_curves(
-    series: Series,
-    curves: Sequence[str],
-    groups: Groups | None,
-    path: Path,
-    made: Mapping[str, Any],
-    colours: Mapping[str, str] | None = None,
-) -> None:
-    """Write the picture as a PNG.
-
-    Args:
-        series: The parcels through the season.
-        curves: The features to draw.
-        groups: What to draw them by, if anything.
-        path: The file to write.
-        made: The record of how it was made.
-        colours: Those of any groups that have one elsewhere, such as crops.
-    """
-    charts = panels({name: series.features[name] for name in curves}, groups, colours or {})
-    dates = series.dates
-    title = f"Curves by {groups.attribute}" if groups else "Curves"
+def draw_curves(charts: Charts, path: Path, made: Mapping[str, Any]) -> None:
+    """Write the `charts` as a PNG at `path`, with the record of how it was `made`."""
+    dates = charts.dates
+    title = f"Curves by {charts.attribute}" if charts.attribute else "Curves"
     title += f", {day(dates[0], True)} to {day(dates[-1], True)}"
-    caption = explanation(groups, charts)
-    named = charts[0].lines if groups else []
-    lettering = Lettering([title, caption, *map(_heading, curves), *map(_label, named)])
+    headings = [_heading(panel.feature) for panel in charts.panels]
+    labels = [f"{line.name} ({line.parcels:,})" for line in charts.legend]
+    lettering = Lettering([title, charts.explanation, *headings, *labels])
 
-    legend_left = MARGIN + AXIS_ROOM + CHART_WIDTH + GAP
-    width = legend_left + (LEGEND_WIDTH + MARGIN if named else 0)
+    width = LEGEND_LEFT + (LEGEND_WIDTH + MARGIN if labels else 0)
     title_lines = lettering.lines(title, TITLE_PT, width - 2 * MARGIN)
-    caption_lines = lettering.lines(caption, TEXT_PT, width - 2 * MARGIN)
+    caption_lines = lettering.lines(charts.explanation, TEXT_PT, width - 2 * MARGIN)
     caption_top = MARGIN + len(title_lines) * line_height(TITLE_PT)
     top = caption_top + len(caption_lines) * line_height(TEXT_PT) + GAP / 2
-    labels = [lettering.lines(_label(line), TEXT_PT, LEGEND_WIDTH - SWATCH_WIDTH) for line in named]
-    legend_height = HEADING_ROOM + sum(len(lines) + 0.5 for lines in labels) * line_height(TEXT_PT)
+    entries = [lettering.lines(label, TEXT_PT, LEGEND_WIDTH - SWATCH_WIDTH) for label in labels]
+    legend_height = HEADING_ROOM + sum(map(_entry_height, entries))
     step = HEADING_ROOM + CHART_HEIGHT + AXIS_ROOM
 
-    page = Page(width, top + max(len(charts) * step, legend_height), DPI, lettering)
+    page = Page(width, top + max(len(headings) * step, legend_height), DPI, lettering)
     page.text(MARGIN, MARGIN, title_lines, TITLE_PT)
     page.text(MARGIN, caption_top, caption_lines, TEXT_PT, colour=FAINT_INK)
-    for number, chart in enumerate(charts):
-        box = Box(MARGIN + AXIS_ROOM, top + number * step + HEADING_ROOM, CHART_WIDTH, CHART_HEIGHT)
-        heading = lettering.lines(_heading(chart.feature), TEXT_PT + 1, CHART_WIDTH)[:1]
-        page.text(box.left, box.top - HEADING_ROOM, heading, TEXT_PT + 1)
-        _draw_chart(_axes(page, box), chart, dates)
-
-    top += HEADING_ROOM
-    for line, lines in zip(named, labels, strict=True):
-        swatch = Box(legend_left, top + line_height(TEXT_PT) / 3, 0.8 * SWATCH_WIDTH, 0.06)
-        page.rectangle(swatch, line.colour)
-        page.text(legend_left + SWATCH_WIDTH, top, lines, TEXT_PT)
-        top += (len(lines) + 0.5) * line_height(TEXT_PT)
+    _draw_legend(page, top + HEADING_ROOM, charts.legend, entries)
+    for panel, heading in zip(charts.panels, headings, strict=True):
+        box = Box(MARGIN + AXIS_ROOM, top + HEADING_ROOM, CHART_WIDTH, CHART_HEIGHT)
+        page.text(box.left, top, lettering.lines(heading, HEADING_PT, CHART_WIDTH)[:1], HEADING_PT)
+        _draw_chart(_axes(page, box), panel, dates)
+        top += step
     page.save(path, made)
+
+
+def _draw_legend(page: Page, top: float, lines: list[Line], entries: list[list[str]]) -> None:
+    for line, entry in zip(lines, entries, strict=True):
+        swatch = Box(LEGEND_LEFT, top + line_height(TEXT_PT) / 3, 0.8 * SWATCH_WIDTH, SWATCH_HEIGHT)
+        page.rectangle(swatch, line.colour)
+        page.text(LEGEND_LEFT + SWATCH_WIDTH, top, entry, TEXT_PT)
+        top += _entry_height(entry)
+
+
+def _entry_height(entry: list[str]) -> float:
+    return (len(entry) + 0.5) * line_height(TEXT_PT)
 
 
 def _heading(feature: str) -> str:
     words = meaning(feature)
     return feature if words == feature else f"{words}: {feature}"
-
-
-def _label(line: Line) -> str:
-    return f"{line.name} ({line.parcels:,})"
 
 
 def _axes(page: Page, box: Box) -> Axes:

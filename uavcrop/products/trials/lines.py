@@ -1,5 +1,6 @@
-"""The lines of a chart of curves, whether it is drawn in a picture or in the report."""
+"""The lines of the charts of a series, whether they are drawn in a picture or in the report."""
 
+import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from uavcrop.series.curves import Groups
 
 MEDIAN_COLOUR = "#1c7c28"
 YELLOW = "#f0e442"
-LINE_COLOURS = [colour for colour in PALETTE if colour != YELLOW]  # it does not show on white
+LINE_COLOURS = [colour for colour in PALETTE if colour != YELLOW]  # it hardly shows on white
 MOST_FAINT = 300  # more lines than this merge into one grey band
 
 
@@ -33,52 +34,80 @@ class Panel:
     feature: str
     """Its name in the table."""
     lines: list[Line]
-    """Those that the legend names."""
+    """Those in colour."""
     faint: np.ndarray
     """(lines, dates): the other groups or, without groups, single parcels."""
 
 
-def panels(
-    features: Mapping[str, np.ndarray], groups: Groups | None, colours: Mapping[str, str]
-) -> list[Panel]:
-    """A chart for each feature. All name the same groups, which the first feature chooses.
+@dataclass(frozen=True)
+class Charts:
+    """A chart for each feature. All have the same groups in the same colours."""
+
+    dates: list[datetime.date]
+    """In order."""
+    panels: list[Panel]
+    """The charts."""
+    attribute: str | None
+    """What the parcels are grouped by, if anything."""
+    explanation: str
+    """What the lines are, in a sentence or two."""
+
+    @property
+    def legend(self) -> list[Line]:
+        """The groups that are named."""
+        return self.panels[0].lines if self.attribute else []
+
+
+def charts_of(
+    features: Mapping[str, np.ndarray],
+    dates: list[datetime.date],
+    groups: Groups | None,
+    colours: Mapping[str, str],
+) -> Charts:
+    """The charts of some features. Of too many groups, the first feature chooses which are named.
 
     Args:
         features: Each one's values as (parcels, dates).
+        dates: In order.
         groups: What to draw them by, if anything.
-        colours: Those of any groups that have one elsewhere, such as crops.
+        colours: Those of any groups that have one elsewhere, as crops do.
     """
+    first_feature, first_values = next(iter(features.items()))
     if groups is None:
-        return [_of_all_parcels(feature, values) for feature, values in features.items()]
+        panels = [_of_all_parcels(feature, values) for feature, values in features.items()]
+        explanation = "Each grey line is one parcel, and the green line is the median of them all."
+        if len(first_values) > MOST_FAINT:
+            explanation += f" Of the {len(first_values):,} parcels, {MOST_FAINT} are drawn."
+        return Charts(dates, panels, None, explanation)
 
-    names = groups.named(next(iter(features.values())))
-    counts = groups.of_parcel.value_counts()
-    colour_of = dict(zip(names, LINE_COLOURS, strict=False)) | dict(colours)
-    charts = []
-    for feature, values in features.items():
-        medians = groups.medians(values)
-        lines = [
-            Line(name, int(counts[name]), colour_of[name], medians.loc[name].to_numpy())
-            for name in names
-        ]
-        charts.append(Panel(feature, lines, _some(medians.drop(index=names).to_numpy())))
-    return charts
-
-
-def explanation(groups: Groups | None, charts: list[Panel]) -> str:
-    """What the lines of some `charts` by these `groups` are, in a sentence or two."""
-    first = charts[0]
-    if groups is None:
-        parcels = first.lines[0].parcels
-        drawn = "one parcel" if parcels <= MOST_FAINT else f"one of {len(first.faint)} parcels"
-        return f"Each grey line is {drawn}, and the green line is the median of all {parcels:,}."
-    sentence = f"Each line is the median of the parcels with one {groups.attribute}."
-    if not len(first.faint):
-        return sentence
-    return (
-        f"{sentence} Of the {len(groups.of_parcel.categories):,}, those with the highest and the "
-        f"lowest {first.feature} are named, from the highest down."
+    named = _coloured(groups.named(first_values), colours)
+    panels = [_of_groups(feature, values, groups, named) for feature, values in features.items()]
+    explanation = (
+        f"Each line is the median of the parcels with the same {groups.attribute}, "
+        "whose number is in brackets."
     )
+    count = len(groups.of_parcel.categories)
+    if count > len(named):
+        explanation += (
+            f" Of the {count:,} groups, those with the highest and the lowest {first_feature} "
+            "are named, from the highest down."
+        )
+    return Charts(dates, panels, groups.attribute, explanation)
+
+
+def _coloured(names: list[str], known: Mapping[str, str]) -> dict[str, str]:
+    free = iter([colour for colour in LINE_COLOURS if colour not in map(known.get, names)])
+    return {name: known.get(name) or next(free) for name in names}
+
+
+def _of_groups(feature: str, values: np.ndarray, groups: Groups, named: dict[str, str]) -> Panel:
+    medians = groups.medians(values)
+    counts = groups.of_parcel.value_counts()
+    lines = [
+        Line(name, int(counts[name]), colour, medians.loc[name].to_numpy())
+        for name, colour in named.items()
+    ]
+    return Panel(feature, lines, _some(medians.drop(index=list(named)).to_numpy()))
 
 
 def _of_all_parcels(feature: str, values: np.ndarray) -> Panel:

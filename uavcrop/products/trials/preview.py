@@ -74,7 +74,9 @@ def draw_preview(
     column = _label_column(plots)
     labels = _labels(plots, column, lattice)
     rows, columns = lattice.shape
-    title = "{} rows of {} plots, each {:.2f} × {:.2f} m".format(rows, columns, *lattice.plot_size_m)
+    title = "{} rows of {} plots, each {:.2f} × {:.2f} m".format(
+        rows, columns, *lattice.plot_size_m
+    )
     caption = f"Row 1 runs from corner 1 to corner 2. The labels are the plots' {column}."
     lettering = Lettering([title, caption, corners.crs.name, *labels])
     page_width = max(width_in, NARROWEST_PAGE) + 2 * MARGIN
