@@ -38,7 +38,7 @@ def run(folder: Path) -> None:
 
 
 def write_tables(folder: Path) -> list[Path]:
-    """A table for each date in `folder`. Its values are random, so they compress as real ones do."""
+    """Write a table of random values for each date in `folder`."""
     random = np.random.default_rng(0)
     count = ROWS * COLUMNS
     rows, columns = np.divmod(np.arange(count), COLUMNS)

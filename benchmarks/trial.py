@@ -11,7 +11,6 @@ import pandas as pd
 from benchmarks.measure import UAVCROP, public_data, row
 
 PAGE = Path(__file__).parent.parent / "docs" / "trials.md"
-INCH_M = 0.0254
 DATE_IN_NAME = re.compile(r"(\d{4})_.*_(\d\d-\d\d)_")
 
 
@@ -62,15 +61,18 @@ def compare(series: pd.DataFrame, trial: Path) -> None:
     theirs = pd.read_csv(trial / "fieldimager.csv")
     theirs["flight_date"] = pd.to_datetime(theirs["Date"].map(date_in))
     both = series.merge(theirs, on=["PLOT", "flight_date"], validate="one_to_one")
-    row("Flight", "Plots", "NDVI: mean difference", "Largest", "Cover: r", "Ours", "Theirs")
+    row("Flight", "NDVI: mean difference", "Largest", "Plots within 0.01", "Cover: r", "Mean cover")
     for date, plots in both.groupby("flight_date"):
         differences = (plots["ndvi"] - plots["NDVI"]).abs()
-        figures = [differences.mean(), differences.max(), plots["cover"].corr(plots["Canopy"])]
-        figures += [plots["cover"].mean(), plots["Canopy"].mean()]
-        row(date.date(), len(plots), *(f"{figure:.3f}" for figure in figures))
+        row(
+            date.date(),
+            f"{differences.mean():.3f}",
+            f"{differences.max():.3f}",
+            f"{(differences <= 0.01).sum()} of {len(plots)}",
+            f"{plots['cover'].corr(plots['Canopy']):.2f}",
+            f"{plots['cover'].mean():.2f} against {plots['Canopy'].mean():.2f}",
+        )
 
     last = both[both["flight_date"] == both["flight_date"].max()]
-    ruler_m = last["HT"] * INCH_M
-    print(
-        f"\nHeight of the last flight against the ruler: r {last['extra_height_p90'].corr(ruler_m):.3f}"
-    )
+    correlation = last["extra_height_p90"].corr(last["HT"])
+    print(f"\nHeight of the last flight against the ruler: r {correlation:.3f}")

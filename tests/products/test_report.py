@@ -24,8 +24,9 @@ from uavcrop.io.imagery.bands import REFLECTIVE
 from uavcrop.io.imagery.image import Image, open_image
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.tables.schema import MEASURES, PAPER_INDICES, VISIBLE_INDICES
-from uavcrop.products.report import pictures, render_report, wording
-from uavcrop.products.report.feature_names import meaning
+from uavcrop.products import wording
+from uavcrop.products.feature_names import meaning
+from uavcrop.products.report import pictures, render_report
 
 
 def words(page):

@@ -1,7 +1,7 @@
 """Notice a field trial, whose plots are better laid out with `grid` than outlined.
 
 A trial repeats in two directions at right angles, which crop rows and tramlines do not. An orchard
-does too, but its crowns are round, and a plot is a rectangle.
+does too, but its crowns are round, and a plot is a rectangle and mostly a long one.
 """
 
 import logging
@@ -22,7 +22,7 @@ WINDOW_PX = 256
 PIXEL_M = 0.2  # the gap between two plots is about 0.3 m, and a window then spans 51 m
 COARSEST_M = 0.3
 MOST_PARCELS = 4  # the largest are looked into, so the cost does not grow with the scene
-PLOT_PITCH_M = (1.0, 13.0)  # from one pass of a plot drill to four plots in a window
+PLOT_PITCH_M = (0.6, 13.0)  # from a plot of one row to four plots in a window
 SHORTEST_PLOT_M = 2.5  # with its alley; anything that repeats sooner is single plants
 FEWEST_PLOTS = 24
 PLOTS_IN_A_PARCEL = 4  # a parcel no larger than this may be a plot that was outlined
@@ -32,8 +32,9 @@ LEAST_SQUARENESS = np.cos(np.radians(4))
 LEAST_PROMINENCE = 30  # a peak's power over the median of all directions at its wavelength
 LEAST_EXPLAINED = 0.25  # of the window's variance, by the mean plot
 LEAST_CONTRAST = 0.02  # the standard deviation of greenness in the mean plot
-LEAST_FILL = 0.9  # of its bounding box, by the green in the mean plot; a disc fills 0.79
-CELL_BINS = 16
+LEAST_ELONGATION = 1.5  # of the green in the mean plot, which no crown has
+SQUARE_FILL = 0.95  # of its bounding box, by a plot that is less elongated; a disc fills 0.79
+CELL_BINS = 24
 
 
 class Wave(NamedTuple):
@@ -64,7 +65,7 @@ def advise_on_trials(image: Image, parcels: gpd.GeoDataFrame) -> None:
         pitch_m = plot_pitch(read_greenness(image, Grid.covering(crs, bounds, PIXEL_M)))
         if pitch_m and parcel_m2 > PLOTS_IN_A_PARCEL * np.prod(pitch_m):
             log.warning(
-                "%s seems to show a field trial, with a plot every %.1f by %.1f m. Plots so small "
+                "%s seems to show a field trial, whose pattern repeats every %.1f by %.1f m. Plots so small "
                 "and so alike are not outlined one by one. Lay them out with `uavcrop grid`.",
                 image,
                 *pitch_m,
@@ -88,7 +89,7 @@ def plot_pitch(greenness: np.ndarray) -> tuple[float, float] | None:
 
     cell = _mean_cell(detail, has_data, waves)
     is_strong = cell.var() >= max(LEAST_EXPLAINED * detail[has_data].var(), LEAST_CONTRAST**2)
-    return (shorter_m, longer_m) if is_strong and _fill(cell) >= LEAST_FILL else None
+    return (shorter_m, longer_m) if is_strong and _is_plot(cell, waves) else None
 
 
 def _places(image: Image, parcels: gpd.GeoDataFrame) -> list[tuple[shapely.Point, float]]:
@@ -138,15 +139,20 @@ def _mean_cell(detail: np.ndarray, has_data: np.ndarray, waves: tuple[Wave, Wave
     """All the window's plots laid over one another, with the alleys at the rim."""
     rows, cols = np.nonzero(has_data)
     phases = [(wave.down * rows + wave.across * cols) % 1 for wave in waves]
-    bins: dict[str, object] = {"bins": CELL_BINS, "range": [(0, 1), (0, 1)]}
-    sums, _, _ = np.histogram2d(*phases, weights=detail[has_data], **bins)
-    counts, _, _ = np.histogram2d(*phases, **bins)
-    cell = sums / np.maximum(counts, 1)
+    edges = [np.linspace(0, 1, CELL_BINS + 1)] * 2
+    sums, _ = np.histogramdd(phases, edges, weights=detail[has_data])
+    counts, _ = np.histogramdd(phases, edges)
+    # A plot that is a whole number of pixels wide leaves bins empty, which their neighbours fill.
+    sums, counts = ndimage.gaussian_filter([sums, counts], 1, mode="wrap", axes=(1, 2))
+    cell = sums / np.where(counts > 0, counts, 1)
     alleys = (cell.mean(axis=1).argmin(), cell.mean(axis=0).argmin())
     return np.roll(cell, np.negative(alleys), axis=(0, 1))
 
 
-def _fill(cell: np.ndarray) -> float:
-    """The share of its bounding box that the green part of a cell fills."""
+def _is_plot(cell: np.ndarray, waves: tuple[Wave, Wave]) -> bool:
+    """Whether the green part of a cell is long, or else has square corners."""
     is_green = cell > (cell.min() + cell.max()) / 2
-    return float(is_green.sum() / (is_green.any(axis=0).sum() * is_green.any(axis=1).sum()))
+    spans = np.array([is_green.any(axis=1).sum(), is_green.any(axis=0).sum()])
+    sides = spans * [wave.period_m for wave in waves]
+    is_long = sides.max() >= LEAST_ELONGATION * sides.min()
+    return bool(is_long or is_green.sum() >= SQUARE_FILL * spans.prod())

@@ -22,7 +22,6 @@ COLUMN = (
     "column_no",
     "col_no",
     "column_number",
-    "col_number",
     "pass",
     "列",
     "列号",

@@ -18,7 +18,7 @@ from uavcrop.io.staging import Staging, staged
 from uavcrop.io.tables.files import write_table
 from uavcrop.products.comparison import REPORT, table_files, write_tables
 from uavcrop.products.report import render_report
-from uavcrop.products.trials.followed import follow_season
+from uavcrop.products.season_series import follow_season
 from uavcrop.runtime.progress import Progress
 from uavcrop.samples.options import SampleOptions
 from uavcrop.series.options import SeriesOptions

@@ -21,7 +21,7 @@ from uavcrop.io.rasters.measures import Measure, open_heights, open_mask, open_t
 from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.io.tables.schema import OTHER, require_same_settings
 from uavcrop.io.tables.sheets import require_column
-from uavcrop.products.trials.followed import MAPPED_COLUMNS, UNSAMPLED_COLUMNS
+from uavcrop.products.season_series import MAPPED_COLUMNS, UNSAMPLED_COLUMNS
 from uavcrop.runtime.errors import require
 from uavcrop.samples.join import join_samples
 from uavcrop.samples.read import read_samples

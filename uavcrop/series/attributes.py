@@ -71,10 +71,10 @@ def joined(
         rows.index.isin(parcels.index).any(),
         f"{path} holds none of the parcels of the series. Give it their {ID}.",
     )
-    rows = rows.convert_dtypes(convert_floating=False).reindex(parcels.index)
-    repeated = [
-        name for name in rows if name in parcels and not varies([parcels[name], rows[name]])
-    ]
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes("integer"), "Int64"))  # these allow a gap
+    rows = rows.reindex(parcels.index)
+    shared = rows.columns.intersection(parcels.columns)
+    repeated = [name for name in shared if not varies([parcels[name], rows[name]])]
     added = rows.drop(columns=[ID, *repeated, *GEOMETRIC], errors="ignore")
     return parcels.join(set_aside(added, [*map(str, parcels), *reserved]))
 

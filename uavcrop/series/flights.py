@@ -97,7 +97,9 @@ def by_id(table: pd.DataFrame, id_column: str | None, subject: object) -> pd.Dat
             f"{subject} has no column {ID}. Name the one that tells its parcels apart with --id. "
             f"It has {column_list(table)}.",
         )
-    ids = pd.Index(as_text(table[column]))
+    is_whole = table[column].dtype == np.int64  # most are, and need no tidying
+    ids = pd.Index(table[column].astype("str") if is_whole else as_text(table[column]))
+    ids = ids.rename(None)
     blank = table.index[ids == ""]
     require(blank.empty, f"{subject} has no {column} in row {listed(blank)}. Fill it in.")
     repeated = ids[ids.duplicated()].unique()

@@ -13,6 +13,8 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from uavcrop.io.tables.cells import FORMULA_START, Cells
 from uavcrop.io.tables.sizes import check_text_rows, check_workbook_rows, has_many_lines
@@ -26,6 +28,8 @@ SEPARATORS = ",;\t|"
 LINES_TO_TELL_SEPARATOR = 60
 COLUMNS_IN_MESSAGE = 20
 CACHED_NAMES = 4096
+MANY_CELLS = 500_000
+"""pandas takes a second over so many. Arrow is far faster, but puts all text in quotes."""
 
 
 def read_text_cells(
@@ -89,7 +93,14 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe = table.rename(columns=_kept_as_text)
     for name in safe.select_dtypes(exclude="number"):
         safe[name] = safe[name].astype(object).map(_kept_as_text)
-    safe.to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\n")
+    is_large = safe.size > MANY_CELLS
+    by_pandas = safe.head(0) if is_large else safe
+    by_pandas.to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\n")
+    if is_large:
+        texts = dict.fromkeys(safe.select_dtypes(exclude="number"), "str")
+        rows = pa.Table.from_pandas(safe.astype(texts), preserve_index=False)
+        with path.open("ab") as file:
+            arrow_csv.write_csv(rows, file, arrow_csv.WriteOptions(include_header=False))
 
 
 def find_column(table: pd.DataFrame, *names: str) -> str | None:

@@ -7,6 +7,7 @@ workbook with only the headings, and the rows are put into its sheets as text, a
 import io
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.sax.saxutils import escape
@@ -26,14 +27,17 @@ from uavcrop.products.formats.workbook import (
     start_sheet,
 )
 from uavcrop.runtime.errors import LimitError
+from uavcrop.runtime.runner import LOCAL
 
 # Excel's own limits. One row holds the headings.
 MOST_ROWS = 1_048_575
 MOST_COLUMNS = 16_384
 
+FIRST_ROW = 2
 DAY_ZERO = pd.Timestamp("1899-12-30")
 CELLS_AT_ONCE = 500_000  # about 10 MB of text
-ZIP_EFFORT = 1  # of 9: the usual 6 takes three times as long, for a file a fifth smaller
+ZIP_EFFORT = 1  # of 9: even so, compressing takes most of the time
+MOST_CELLS_IN_PLAIN_ZIP = 20_000_000  # a file in one ends at 2 GB, and a cell takes 20 to 100 bytes
 END_OF_ROWS = b"</sheetData>"
 EMPTY_CELL = "<c/>"
 
@@ -71,13 +75,14 @@ def write_sheets(sheets: Mapping[str, pd.DataFrame], path: Path, record: Mapping
     workbook.save(headings_only)
 
     bodies = {sheet.path.lstrip("/"): _rows(rows, widths, styles) for sheet, rows, widths in parts}
+    is_huge = max(rows.size for _, rows, _ in parts) > MOST_CELLS_IN_PLAIN_ZIP
     with (
         ZipFile(headings_only) as source,
         ZipFile(path, "w", ZIP_DEFLATED, compresslevel=ZIP_EFFORT) as target,
     ):
         for name in source.namelist():
             start_of_file, end_of_rows, rest = source.read(name).partition(END_OF_ROWS)
-            with target.open(name, "w") as member:
+            with target.open(name, "w", force_zip64=is_huge) as member:
                 member.write(start_of_file)
                 member.writelines(bodies.get(name, ()))
                 member.write(end_of_rows + rest)
@@ -108,17 +113,22 @@ def _add_styles(sheet: Any) -> Styles:
 
 
 def _rows(table: pd.DataFrame, widths: list[int], styles: Styles) -> Iterator[bytes]:
-    """The XML of the rows under the headings. A cell that names no place follows the last."""
+    """The XML of the rows under the headings. Threads write it while the caller compresses it."""
     step = max(CELLS_AT_ONCE // table.shape[1], 1)
-    for start in range(0, len(table), step):
-        rows = table.iloc[start : start + step]
-        numbers = pa.array(np.arange(len(rows)) + start + 2).cast(pa.string())
-        cells = [
-            _cells(column, styles.wrapped_text if width > WIDEST else styles.text, styles.date)
-            for (_, column), width in zip(rows.items(), widths, strict=True)
-        ]
-        lines = pc.binary_join_element_wise('<row r="', numbers, '">', *cells, "</row>", "")
-        yield "".join(lines.to_pylist()).encode()
+    table = table.reset_index(drop=True)
+    parts = [table.iloc[start : start + step] for start in range(0, len(table), step)]
+    yield from LOCAL.map(partial(_xml, widths, styles), parts, "Workbook")
+
+
+def _xml(widths: list[int], styles: Styles, rows: pd.DataFrame) -> bytes:
+    """A cell that names no place follows the last."""
+    numbers = pa.array(rows.index + FIRST_ROW).cast(pa.string())
+    cells = [
+        _cells(column, styles.wrapped_text if width > WIDEST else styles.text, styles.date)
+        for (_, column), width in zip(rows.items(), widths, strict=True)
+    ]
+    lines = pc.binary_join_element_wise('<row r="', numbers, '">', *cells, "</row>", "")
+    return b"".join(lines.cast(pa.binary()).to_pylist())
 
 
 def _cells(column: pd.Series, text_style: int, date_style: int) -> pa.Array:
@@ -134,13 +144,11 @@ def _cells(column: pd.Series, text_style: int, date_style: int) -> pa.Array:
     places, values = pd.factorize(column)
     opening = f'<c s="{text_style}" t="inlineStr"><is><t xml:space="preserve">'
     cells = [f"{opening}{escape(escaped(str(value)))}</t></is></c>" for value in values]
-    return (
-        pa.array(cells, pa.string()).take(pa.array(places, mask=places < 0)).fill_null(EMPTY_CELL)
-    )
+    by_row = pa.array(cells, pa.string()).take(pa.array(places, mask=places < 0))
+    return by_row.fill_null(EMPTY_CELL)
 
 
 def _values(numbers: pd.Series, opening: str) -> pa.Array:
     digits = pa.array(numbers, from_pandas=True).cast(pa.string())
-    return pc.binary_join_element_wise(f"{opening}<v>", digits, "</v></c>", "").fill_null(
-        EMPTY_CELL
-    )
+    cells = pc.binary_join_element_wise(f"{opening}<v>", digits, "</v></c>", "")
+    return cells.fill_null(EMPTY_CELL)

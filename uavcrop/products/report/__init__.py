@@ -6,8 +6,8 @@
     looks      before sampling: each kind of parcel in words
     layers     the map's season and dates; with frame and pictures, its outlines and imagery
     curves     greenness through the season; with flows, the hectares from crop to crop
-    series_charts   greenness, cover and height by any attribute
-    scores     validation's figures; with feature_names, the features in words
+               and with series_charts, greenness, cover and height by any attribute
+    scores     validation's figures
 
 The modules work out the figures, and the sentences around them stand in `templates`.
 """

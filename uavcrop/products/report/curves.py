@@ -10,6 +10,7 @@ import pandas as pd
 
 from uavcrop.crops.dataset import Dataset
 from uavcrop.crops.structure.standing import GREENNESS
+from uavcrop.products.wording import spaced
 
 INDEX_NAMES = {"ndvi": "NDVI", "exg": "ExG", "ngrdi": "NGRDI"}
 """The indices that can stand for greenness, best first."""
@@ -109,15 +110,3 @@ def by_date(dataset: Dataset, feature: str) -> pd.DataFrame:
         for flight in dataset.flights
     }
     return pd.DataFrame(columns).replace([np.inf, -np.inf], np.nan)
-
-
-def spaced(
-    xs: list[float], dates: list[datetime.date], gap: float
-) -> list[tuple[float, datetime.date]]:
-    """The first and last of the `dates` at positions `xs`, and others at least `gap` apart."""
-    ticks = [(xs[0], dates[0])]
-    for x, date in zip(xs[1:], dates[1:], strict=True):
-        has_room = x - ticks[-1][0] >= gap and xs[-1] - x >= gap
-        if has_room or date == dates[-1]:
-            ticks.append((x, date))
-    return ticks

@@ -16,7 +16,7 @@ from uavcrop.crops.model import FEW_SAMPLES
 from uavcrop.crops.structure.calendar import CropDates
 from uavcrop.crops.validation import FOLDS
 from uavcrop.io.imagery.image import Image
-from uavcrop.products.report import wording
+from uavcrop.products import wording
 from uavcrop.products.report.answer import FAIR_F1, answer
 from uavcrop.products.report.checks import DOUBTFUL, checks
 from uavcrop.products.report.curves import Greenness

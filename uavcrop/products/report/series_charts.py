@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uavcrop.products.feature_names import meaning
 from uavcrop.products.picture import round_length
-from uavcrop.products.report.curves import LABEL_GAP, spaced
-from uavcrop.products.report.feature_names import meaning
+from uavcrop.products.report.curves import LABEL_GAP
 from uavcrop.products.trials.lines import Charts, Panel
+from uavcrop.products.wording import spaced
 
 Points = list[tuple[float, float]]
 

@@ -11,7 +11,7 @@ import pandas as pd
 from uavcrop.accuracy.areas import counted_areas
 from uavcrop.crops.findings import Findings
 from uavcrop.geo.polygons import M2_PER_HECTARE
-from uavcrop.products.report import wording
+from uavcrop.products import wording
 from uavcrop.products.report.frame import Frame
 from uavcrop.products.report.palette import Paint, palette
 from uavcrop.samples.labels import as_text

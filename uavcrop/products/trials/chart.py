@@ -12,14 +12,13 @@ from matplotlib.collections import LineCollection
 from uavcrop.products.drawing.layout import GAP, MARGIN
 from uavcrop.products.drawing.lettering import Lettering
 from uavcrop.products.drawing.page import FAINT_INK, Box, Page, line_height
-from uavcrop.products.picture import TITLE_PT
-from uavcrop.products.report.curves import spaced
-from uavcrop.products.report.feature_names import meaning
-from uavcrop.products.report.wording import day
+from uavcrop.products.feature_names import meaning
 from uavcrop.products.trials.lines import Charts, Line, Panel
+from uavcrop.products.wording import day, spaced
 
 # Chosen by eye. Lengths are in inches.
 DPI = 150
+TITLE_PT = 15
 TEXT_PT = 9
 HEADING_PT = 10
 CHART_WIDTH = 6.4

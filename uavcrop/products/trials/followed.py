@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from uavcrop.crops.findings import Findings
-from uavcrop.io.options import TableOptions
 from uavcrop.io.tables.files import write_table
-from uavcrop.io.tables.parcels import set_aside
 from uavcrop.products.formats.large_workbook import write_sheets
-from uavcrop.products.style import crop_colours
 from uavcrop.products.trials.lines import Charts, charts_of
 from uavcrop.series.curves import Groups, curve_names, group_by, plot_summary
-from uavcrop.series.flights import DATE, by_id, read_flights
-from uavcrop.series.merge import Series, merge
+from uavcrop.series.flights import DATE
+from uavcrop.series.merge import Series
 from uavcrop.series.options import SeriesOptions
 
 SERIES_FORMAT = 1
-MAPPED_COLUMNS = ("crop", "sequence")
-UNSAMPLED_COLUMNS = ("kind",)
 
 MEANINGS = {
     "Series": "Every parcel on every date. An empty cell is a gap: that flight did not measure it.",
@@ -94,22 +88,3 @@ class Followed:
             "Plots": plot_summary(self.series, self.curves, min_rise),
             "Notes": pd.DataFrame([*meanings, *notes], columns=["sheet or ending", "meaning"]),
         }
-
-
-def follow_season(tables: Sequence[Path], findings: Findings, options: SeriesOptions) -> Followed:
-    """The series of a `run`, with each parcel's crops or kind among its attributes.
-
-    Args:
-        tables: A feature table for each date.
-        findings: What was made of them.
-        options: The settings. Without an attribute to go by, mapped parcels go by their crops.
-    """
-    series = merge(read_flights(tables, options, TableOptions()), options)
-    structure = findings.structure
-    mapped = by_id(structure.parcels if structure else findings.kinds, None, tables[0])
-    names = list(MAPPED_COLUMNS if structure else UNSAMPLED_COLUMNS)
-    series = replace(series, parcels=set_aside(series.parcels, names).join(mapped[names]))
-    if options.by or not structure:
-        return Followed.of(series, options)
-    followed = Followed.of(series, replace(options, by="sequence"))
-    return replace(followed, colours=crop_colours(mapped["crop"], findings.legend))

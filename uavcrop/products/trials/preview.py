@@ -74,10 +74,9 @@ def draw_preview(
     column = _label_column(plots)
     labels = _labels(plots, column, lattice)
     rows, columns = lattice.shape
-    title = "{} rows of {} plots, each {:.2f} × {:.2f} m".format(
-        rows, columns, *lattice.plot_size_m
-    )
-    caption = f"Row 1 runs from corner 1 to corner 2. The labels are the plots' {column}."
+    along_m, across_m = lattice.plot_size_m
+    title = f"{rows} × {columns} plots of {along_m:.2f} by {across_m:.2f} m"
+    caption = f"Row 1 runs from corner 1 to corner 2. Each plot shows its {column}."
     lettering = Lettering([title, caption, corners.crs.name, *labels])
     page_width = max(width_in, NARROWEST_PAGE) + 2 * MARGIN
     caption_lines = lettering.lines(caption, CAPTION_PT, page_width - 2 * MARGIN)

@@ -1,4 +1,4 @@
-"""Numbers and dates as the report prints them."""
+"""Numbers and dates as the report and the pictures print them."""
 
 import datetime
 import math
@@ -50,3 +50,15 @@ def day(date: datetime.date, with_year: bool = False) -> str:
     if with_year:
         parts.append(str(date.year))
     return "\N{NO-BREAK SPACE}".join(parts)
+
+
+def spaced(
+    xs: list[float], dates: list[datetime.date], gap: float
+) -> list[tuple[float, datetime.date]]:
+    """The first and last of the `dates` at positions `xs`, and others at least `gap` apart."""
+    ticks = [(xs[0], dates[0])]
+    for x, date in zip(xs[1:], dates[1:], strict=True):
+        has_room = x - ticks[-1][0] >= gap and xs[-1] - x >= gap
+        if has_room or date == dates[-1]:
+            ticks.append((x, date))
+    return ticks
