@@ -9,7 +9,7 @@ FINER = 2  # it is drawn finer, so that edges are mixed pixels as in an image
 
 
 def greenness(pitch_m, size_m, degrees=0, *, is_round=False, seed=0):
-    """Stands of `size_m` every `pitch_m`, each of its own vigour. One as long as its pitch is a row."""
+    """Stands of `size_m` every `pitch_m`. One that is as long as its pitch makes a row."""
     random = np.random.default_rng(seed)
     north, east = np.indices((FINER * WINDOW_PX,) * 2) * PIXEL_M / FINER + 100
     turned = (east + 1j * north) * np.exp(1j * np.radians(degrees))

@@ -13,10 +13,10 @@ import pandas as pd
 from uavcrop.accuracy.areas import area_table, counted_areas
 from uavcrop.accuracy.land import class_names, own_land, spelt_like
 from uavcrop.accuracy.overlay import OUTSIDE
+from uavcrop.accuracy.sequences import split_sequence
 from uavcrop.io.tables.layers import RECORD_KEY
 from uavcrop.io.tables.schema import BARE, HARVESTED, NOT_CROPS, OTHER
 
-FOLLOWED_BY = " > "
 EMPTY_FIELD = (BARE, HARVESTED)
 
 
@@ -46,13 +46,16 @@ class CropMap:
         crops = class_names(parcels["crop"], path)
         parcels = parcels.assign(crop=crops)
         observed = parcels.get("observed", pd.Series(None, parcels.index))
+        earlier = None
+        if "sequence" in parcels:
+            earlier = _earlier(parcels["sequence"], crops, record.get("legend") or [])
         return cls(
             path=path,
             ids=parcels["parcel_id"],
             land=own_land(parcels),
             counted_m2=counted_areas(parcels),
             crops=crops,
-            earlier=_earlier(parcels["sequence"], crops) if "sequence" in parcels else None,
+            earlier=earlier,
             is_observed=(observed.notna() & (observed != "")).to_numpy(),
             dates=sorted(datetime.date.fromisoformat(date) for date in dates if date),
         )
@@ -134,11 +137,12 @@ def valid_samples(
     return is_valid
 
 
-def _earlier(sequences: pd.Series, crops: np.ndarray) -> list[list[str]]:
+def _earlier(sequences: pd.Series, crops: np.ndarray, legend: list[str]) -> list[list[str]]:
     """`crop` overrules the end of a sequence, since that is the column which people correct."""
+    known = {*legend, *crops}
     earlier = []
     for sequence, crop in zip(sequences.fillna("").astype(str), crops, strict=True):
-        *before, last = sequence.split(FOLLOWED_BY)
+        *before, last = split_sequence(sequence, known) or [""]
         if crop in NOT_CROPS and last not in ("", *NOT_CROPS):
             before.append(last)
         earlier.append(before)

@@ -14,6 +14,7 @@ from uavcrop.parcels.delineate import delineate
 from uavcrop.parcels.job import Job, open_farmland
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.segmenters import segmenter_for
+from uavcrop.parcels.trials import advise_on_trials
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.runner import LOCAL, Runner
 
@@ -68,6 +69,7 @@ def segment(
         check_weights(options)
         job = Job.plan(image, farmland, options)
         parcels, farmland_m2 = delineate(job, runner)
+        advise_on_trials(image, parcels)
         require(farmland_m2, f"{mask_path} marks no farmland on {image}. Check its thresholds.")
         require(
             len(parcels),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.accuracy.areas import area_table
-from uavcrop.accuracy.map_claims import FOLLOWED_BY
+from uavcrop.accuracy.sequences import split_sequence
 from uavcrop.io.tables.schema import NOT_CROPS
 
 SOWN_COLUMNS = {"parcels": "sown_parcels", "area_ha": "sown_ha", "area_mu": "sown_mu"}
@@ -25,7 +25,7 @@ def crop_sequences(parcels: pd.DataFrame, legend: Collection[str]) -> list[list[
     crops = parcels["crop"].tolist()
     texts = [text if isinstance(text, str) else "" for text in parcels["sequence"]]
     known = {*legend, *crops}
-    stated = {text: _split(text, known) for text in set(texts)}
+    stated = {text: split_sequence(text, known) for text in set(texts)}
     # A file of the user's own may have a `sequence` too, such as the order of its plots.
     if not any(name in known for names in stated.values() for name in names):
         return None
@@ -51,18 +51,6 @@ def with_sown_areas(
     table = areas.merge(sown, on=["crop", "is_crop"], how="outer").fillna(0)
     table = table.astype({"parcels": int, "sown_parcels": int})
     return table.sort_values(["is_crop", "sown_ha", "area_ha"], ascending=False, ignore_index=True)
-
-
-def _split(text: str, known: Collection[str]) -> list[str]:
-    """The crops of one sequence. A `known` name may itself hold the sign that parts them."""
-    pieces = text.split(FOLLOWED_BY) if text.strip() else []
-    crops = []
-    while pieces:
-        runs = range(len(pieces), 0, -1)
-        length = next((run for run in runs if FOLLOWED_BY.join(pieces[:run]) in known), 1)
-        crops.append(FOLLOWED_BY.join(pieces[:length]))
-        pieces = pieces[length:]
-    return crops
 
 
 def _as_mapped(parcels: pd.DataFrame) -> list[str | None]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.accuracy.areas import CropAreas, area_table, crop_areas
-from uavcrop.accuracy.map_claims import FOLLOWED_BY
+from uavcrop.accuracy.sequences import FOLLOWED_BY
 from uavcrop.crops.crop_map import OBSERVED, crop_map
 from uavcrop.crops.dataset import Dataset
 from uavcrop.crops.model import CropModel

@@ -1,10 +1,9 @@
 """A style class for each crop, and for each sequence of crops."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from uavcrop.accuracy.map_claims import FOLLOWED_BY
+from uavcrop.accuracy.sequences import split_sequence
 from uavcrop.products.style import crop_colours
 
 
@@ -41,12 +40,8 @@ def palette(
         legend: Every class that was sampled, so that colours match those of the exports.
     """
     colours = crop_colours(names, legend)
-    # A crop's own name may hold the separator, so sequences are split at known names.
-    longest_first = sorted(colours, key=len, reverse=True)
-    any_name = "|".join(map(re.escape, longest_first))
-    next_crop = re.compile(f"({any_name})(?:{re.escape(FOLLOWED_BY)}|\\Z)")
     paints: dict[str, Paint] = {}
     for name in dict.fromkeys([*colours, *sorted(set(sequences))]):
-        crops = next_crop.findall(name)
+        crops = split_sequence(name, colours)
         paints[name] = Paint(len(paints), crops, [colours[crop] for crop in crops])
     return paints
