@@ -80,7 +80,10 @@ def test_a_book_that_does_not_fit_is_refused(tmp_path, lines, message):
 
 def test_the_sheet_that_fits_is_read_unless_two_do(tmp_path):
     path = tmp_path / "book.xlsx"
-    sheets = {"Notes": [["Sown by hand"]], "Map": [["Trial", "", ""], ["007", 2, "c"], ["d", "e", "f"]]}
+    sheets = {
+        "Notes": [["Sown by hand"]],
+        "Map": [["Trial", "", ""], ["007", 2, "c"], ["d", "e", "f"]],
+    }
     for extra in ({}, {"List": [[name] for name in "uvwxyz"]}):
         with pd.ExcelWriter(path) as workbook:
             for name, cells in (sheets | extra).items():

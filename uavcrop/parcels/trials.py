@@ -65,8 +65,8 @@ def advise_on_trials(image: Image, parcels: gpd.GeoDataFrame) -> None:
         pitch_m = plot_pitch(read_greenness(image, Grid.covering(crs, bounds, PIXEL_M)))
         if pitch_m and parcel_m2 > PLOTS_IN_A_PARCEL * np.prod(pitch_m):
             log.warning(
-                "%s seems to show a field trial, whose pattern repeats every %.1f by %.1f m. Plots so small "
-                "and so alike are not outlined one by one. Lay them out with `uavcrop grid`.",
+                "%s seems to show a field trial, whose pattern repeats every %.1f by %.1f m. "
+                "Its plots were not outlined one by one. Lay them out with `uavcrop grid`.",
                 image,
                 *pitch_m,
             )
