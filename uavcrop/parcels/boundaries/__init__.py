@@ -1,0 +1,1 @@
+"""The boundary network: a small U-Net that knows where a field ends. It needs no GDAL."""

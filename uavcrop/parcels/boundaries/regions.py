@@ -1,0 +1,142 @@
+"""From a map of boundaries to parcels: a watershed, whose basins join across weak borders."""
+
+import heapq
+from collections import defaultdict
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from skimage.segmentation import watershed
+
+from uavcrop.parcels.protocol import Labelling
+
+SEED_LEVELS = (0.08, 0.2, 0.35, 0.5, 0.65)
+MIN_SEED_PX = 12
+GAP_BLUR_PX = 5
+GAP_WEIGHT = 1.0
+
+
+@dataclass
+class _Border:
+    """Where two regions meet."""
+
+    length: float = 0
+    """In pairs of pixels."""
+    total: float = 0
+    """The sum of the boundary's strength along it."""
+
+    @property
+    def strength(self) -> float:
+        return self.total / self.length
+
+
+_Neighbours = dict[int, dict[int, _Border]]
+
+
+def basins(boundary: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """int32 labels of the hollows between boundaries. A field may hold several.
+
+    Args:
+        boundary: float32 (rows, cols), from 0 to 1.
+        valid: bool (rows, cols): where parcels may lie.
+    """
+    seeds = _seeds(boundary, valid)
+    # Only the seeds' rims can grow, and the watershed is slow for every pixel that it is given.
+    unseeded = (seeds == 0) & valid
+    active = cv2.dilate(unseeded.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & valid
+    flooded = watershed(boundary, seeds, mask=active)
+    return np.where(unseeded, flooded, seeds).astype(np.int32)
+
+
+def joined(labels: np.ndarray, boundary: np.ndarray, min_strength: float) -> Labelling:
+    """Join regions, the weakest border first, until every border is strong enough.
+
+    A border's strength is its mean, so a gap in a long boundary does not join two fields.
+    A parcel's quality is the mean strength of its borders, or 1 if it has no neighbour.
+
+    Args:
+        labels: int32 (rows, cols), with 0 for none.
+        boundary: float32 (rows, cols), from 0 to 1.
+        min_strength: That of the weakest border that stays.
+    """
+    neighbours = _borders(labels, boundary)
+    queue = [
+        (border.strength, first, second)
+        for first, borders in neighbours.items()
+        for second, border in borders.items()
+        if first < second
+    ]
+    heapq.heapify(queue)
+    owners = np.arange(labels.max() + 1, dtype=np.int32)
+    while queue and queue[0][0] < min_strength:
+        strength, first, second = heapq.heappop(queue)
+        border = neighbours[first].get(second)
+        if border is None or border.strength != strength:
+            continue  # an earlier join has outdated this entry
+        owners[owners == second] = first
+        for other in _hand_over(neighbours, second, first):
+            heapq.heappush(queue, (neighbours[first][other].strength, first, other))
+
+    quality = np.ones(len(owners))
+    quality[0] = 0
+    for region, borders in neighbours.items():
+        if borders:
+            total = sum(border.total for border in borders.values())
+            quality[region] = total / sum(border.length for border in borders.values())
+    return Labelling(owners[labels], quality)
+
+
+def _seeds(boundary: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """The lowest land of each hollow. A small plot's may lie higher than a faint boundary."""
+    # The blur reaches into the gaps of a broken boundary, so that no seed runs through one.
+    landscape = np.maximum(boundary, GAP_WEIGHT * cv2.GaussianBlur(boundary, (0, 0), GAP_BLUR_PX))
+    seeds = np.zeros(boundary.shape, np.int32)
+    numbered = 0
+    for level in SEED_LEVELS:
+        is_low = (landscape < level) & valid
+        count, hollows, stats, _ = cv2.connectedComponentsWithStats(
+            is_low.view(np.uint8), connectivity=4
+        )
+        is_new = stats[:, cv2.CC_STAT_AREA] >= MIN_SEED_PX
+        is_new[0] = False
+        is_new[hollows[seeds > 0]] = False
+        numbers = np.zeros(count, np.int32)
+        numbers[is_new] = numbered + 1 + np.arange(is_new.sum())
+        numbered += int(is_new.sum())
+        seeds += numbers[hollows]
+    return seeds
+
+
+def _borders(labels: np.ndarray, boundary: np.ndarray) -> _Neighbours:
+    """For each region, its border with each neighbour. Both sides hold the same object."""
+    count = int(labels.max()) + 1
+    pairs = []
+    strengths = []
+    for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+        meets = (labels[here] != labels[there]) & (labels[here] > 0) & (labels[there] > 0)
+        sides = np.sort([labels[here][meets], labels[there][meets]], axis=0).astype(np.int64)
+        pairs.append(sides[0] * count + sides[1])
+        strengths.append(np.maximum(boundary[here][meets], boundary[there][meets]))
+    distinct, border_of = np.unique(np.concatenate(pairs), return_inverse=True)
+    lengths = np.bincount(border_of)
+    totals = np.bincount(border_of, np.concatenate(strengths))
+
+    neighbours: _Neighbours = defaultdict(dict)
+    for pair, length, total in zip(distinct.tolist(), lengths, totals, strict=True):
+        first, second = divmod(pair, count)
+        neighbours[first][second] = neighbours[second][first] = _Border(length, total)
+    return neighbours
+
+
+def _hand_over(neighbours: _Neighbours, giver: int, taker: int) -> list[int]:
+    """Give a region's borders to the one that takes it in, and say whose they are."""
+    given = neighbours.pop(giver)
+    del given[taker]
+    del neighbours[taker][giver]
+    for other, border in given.items():
+        del neighbours[other][giver]
+        whole = neighbours[taker].setdefault(other, _Border())
+        whole.length += border.length
+        whole.total += border.total
+        neighbours[other][taker] = whole
+    return list(given)

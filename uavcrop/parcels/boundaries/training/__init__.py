@@ -1,0 +1,1 @@
+"""How the boundary network learns: from labelled scenes, and from mosaics that are made up."""
