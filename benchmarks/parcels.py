@@ -164,7 +164,7 @@ def _stock_labels(image: Path) -> np.ndarray:
     with rasterio.open(image) as file:
         rgb = np.moveaxis(file.read(), 0, -1)
         tile = TileImage(image, rgb, np.ones(file.shape, bool), file.transform.a)
-    return segmenter_for(METHODS["stock"]).label(tile, memory=None).labels
+    return segmenter_for(METHODS["stock"]).look([tile], memory=None)[0].labels
 
 
 def _as_labels(path: Path, image: Path) -> np.ndarray:

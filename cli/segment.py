@@ -19,11 +19,17 @@ mask = flags.file("--mask", "Outline parcels only on the farmland of this mask."
 @flags.images
 @flags.output("The parcels: .gpkg, .shp, .geojson or .parquet.")
 @mask
+@flags.file(
+    "--also",
+    "An image or folder of another date, whose boundaries count too. It may be repeated.",
+    multiple=True,
+)
 @flags.options(SegmentOptions, "options")
 @flags.keywords(ImageOptions, "reading")
 @flags.options(WorkerOptions, "workers")
 def command(
     images: tuple[Path, ...],
+    also: tuple[Path, ...],
     reading: dict[str, Any],
     workers: WorkerOptions,
     as_json: bool,
@@ -33,6 +39,7 @@ def command(
     from uavcrop.parcels.segment import segment
 
     image = open_and_show(images, **reading)
+    other_dates = [open_and_show([path], **reading) for path in also]
     with running(workers) as runner:
-        result = segment(image, runner=runner, **arguments)
+        result = segment(image, also=other_dates, runner=runner, **arguments)
     finish(result, as_json)

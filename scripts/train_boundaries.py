@@ -48,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--batch-size", type=int, default=48)
     parser.add_argument("--learning-rate", type=float, default=1.5e-3)
+    parser.add_argument("--view-px", type=int, default=ViewOptions.view_px)
     parser.add_argument("--made-up-share", type=float, default=ViewOptions.made_up_share)
     parser.add_argument("--altered-share", type=float, default=ViewOptions.altered_share)
     parser.add_argument("--seed", type=int, default=0)
@@ -61,7 +62,9 @@ def main() -> None:
     images = sorted((arguments.dataset / "img").glob("*.jpg"))
     images = [image for image in images if image.stem not in arguments.leave_out]
     views = ViewOptions(
-        made_up_share=arguments.made_up_share, altered_share=arguments.altered_share
+        view_px=arguments.view_px,
+        made_up_share=arguments.made_up_share,
+        altered_share=arguments.altered_share,
     )
     recipe = Recipe(
         steps=arguments.steps,

@@ -21,7 +21,7 @@ from uavcrop.features.texture import glcm
 from uavcrop.info import info
 from uavcrop.io.imagery.image import open_image
 from uavcrop.io.paths import PathLike
-from uavcrop.parcels.options import SegmentOptions
+from uavcrop.parcels.options import SegmentOptions, TeachingOptions
 from uavcrop.parcels.segment import segment
 from uavcrop.parcels.sweep import sweep
 from uavcrop.plots.options import GridOptions
@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from uavcrop.farmland.vlm.evaluate import vlm_eval
     from uavcrop.farmland.vlm.segment import vlm_segment
     from uavcrop.farmland.vlm.train import vlm_train
+    from uavcrop.parcels.teach import segment_train
 
 __all__ = [
     "ChangeOptions",
@@ -66,6 +67,7 @@ __all__ = [
     "SegmentOptions",
     "SeriesOptions",
     "SetupError",
+    "TeachingOptions",
     "UavcropError",
     "assess",
     "change",
@@ -86,6 +88,7 @@ __all__ = [
     "run",
     "sample",
     "segment",
+    "segment_train",
     "select",
     "series",
     "survey",
@@ -95,7 +98,12 @@ __all__ = [
     "vlm_train",
 ]
 
-_ON_FIRST_USE = {"vlm_eval": "evaluate", "vlm_segment": "segment", "vlm_train": "train"}
+_ON_FIRST_USE = {
+    "segment_train": "uavcrop.parcels.teach",
+    "vlm_eval": "uavcrop.farmland.vlm.evaluate",
+    "vlm_segment": "uavcrop.farmland.vlm.segment",
+    "vlm_train": "uavcrop.farmland.vlm.train",
+}
 
 
 def register_cloud(
@@ -133,7 +141,7 @@ def register_cloud(
 
 
 def __getattr__(name: str) -> Any:
-    """transformers takes seconds to import, and most programs never need it."""
+    """torch and transformers take seconds to import, and many programs never need them."""
     if name not in _ON_FIRST_USE:
         raise AttributeError(name)
-    return getattr(import_module(f"uavcrop.farmland.vlm.{_ON_FIRST_USE[name]}"), name)
+    return getattr(import_module(_ON_FIRST_USE[name]), name)

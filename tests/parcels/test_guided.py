@@ -1,42 +1,42 @@
-"""Guided prompting and ranking, with a stand-in for SAM that knows the fields."""
+"""Guided SAM, with stand-ins for the two networks that know the fields."""
 
 import numpy as np
 import pytest
 import torch
 
-from scripts import fit_sam_ranking
 from tests.builders import write_raster, write_vector
 from tests.parcels.fields import chequerboard
+from uavcrop.parcels.boundaries.evidence import Evidence
+from uavcrop.parcels.boundaries.regions import parcels_between
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import TileImage
 from uavcrop.parcels.sam import guided
-from uavcrop.parcels.sam.candidates import Candidate, CellImage, candidates_at
-from uavcrop.parcels.sam.prompter import Prompter, Thresholds
-from uavcrop.parcels.sam.ranking import WEIGHTS, Traits
+from uavcrop.parcels.sam.prompts import choose_prompts
 
-GREY = np.full((1024, 1024, 3), 100, np.uint8)
 EVERYWHERE = np.ones((1024, 1024), bool)
+TILE = TileImage(0, np.full((1024, 1024, 3), 100, np.uint8), EVERYWHERE, 1.0)
 
 
 class Oracle:
-    """Offers the field under each point, and the whole tile with its own predicted IoU."""
+    """Offers the field under each point, and also the whole tile."""
 
     device = torch.device("cpu")
+    tiles_at_once = 1
 
-    def __init__(self, fields, whole_tile_iou=0.0, max_batch=64):
+    def __init__(self, fields, whole_tile_iou=0.0, prompts_at_once=4, max_batch=64):
         self.fields = torch.as_tensor(fields)
         self.ious = torch.tensor([0.9, whole_tile_iou, 0])
+        self.prompts_at_once = prompts_at_once
         self.max_batch = max_batch
         self.embeddings = 0
-        self.prompts = 0
 
-    def embed(self, rgb):
-        self.embeddings += 1
+    def embed_all(self, tiles):
+        self.embeddings += len(tiles)
+        return [None] * len(tiles)
 
     def answer(self, embedding, points):
         if len(points) > self.max_batch:
             raise torch.OutOfMemoryError
-        self.prompts += len(points)
         cols, rows = (points / 4).long().T
         logits = torch.full((len(points), 3, 256, 256), 9.0)
         logits[:, 0][self.fields != self.fields[rows, cols, None, None]] = -9
@@ -48,89 +48,68 @@ def squares(per_side):
     return np.arange(per_side**2).reshape(per_side, per_side).repeat(side, 0).repeat(side, 1)
 
 
-@pytest.fixture
-def ask(monkeypatch):
-    def labels_from(oracle, **settings):
-        monkeypatch.setattr(guided, "load_predictor", lambda model, device: oracle)
-        segmenter = guided.GuidedSam(SegmentOptions(**settings))
-        return segmenter.label(TileImage(0, GREY, EVERYWHERE, 1.0), None).labels
-
-    return labels_from
+def cross(upright, level, farmland=1.0):
+    """The network's view of four square fields, with the strengths of the two lines."""
+    boundary = torch.zeros(1024, 1024)
+    boundary[506:518] = level
+    boundary[:, 506:518] = upright
+    return Evidence(boundary[None], torch.full((1024, 1024), farmland))
 
 
-def test_traits_by_hand():
-    masks = np.full((2, 256, 256), -20, np.int8)
-    masks[0, :10, :40] = 20
-    masks[0, :10, 30:40] = 2  # a quarter is inside, but not surely
-    masks[0, 50:60, :10] = 20  # an island, which is not under the prompt
-    masks[1, :5, :5] = 20
-    image = CellImage.of(GREY, EVERYWHERE)
-    strip, corner = candidates_at(image, 0, masks, np.array([0.8, 0.5]))
-    expected = Traits(
-        predicted_iou=0.8,
-        certainty=0.75,
-        share_of_mask=0.8,
-        elongation=np.log(100 / 80),
-        inner_edges=np.log(4),
-        colour_spread=np.log(6),
-        nested_mask=0.5**2,
-    )
-    assert strip.traits == pytest.approx(expected)
-    assert strip.quality == pytest.approx(0.6)
-    assert corner.traits.nested_mask == 0
+def boundaries(oracle, evidence):
+    options = SegmentOptions(points_per_side=16)
+    return guided.guided_boundaries([TILE], [evidence], oracle, options)[0]
 
 
-def test_nothing_more_is_asked_where_good_masks_lie(ask):
+def parcels(seen):
+    return len(np.unique(parcels_between(seen, EVERYWHERE, SegmentOptions.min_boundary).labels))
+
+
+def test_sam_confirms_a_boundary_that_the_network_doubts():
+    evidence = cross(upright=0.9, level=0.25)
+    assert parcels(evidence.boundaries.numpy()) == 2
+    assert parcels(boundaries(Oracle(squares(2)), evidence)) == 4
+
+
+def test_a_mask_across_firm_boundaries_is_not_believed_however_well_it_is_rated():
+    assert parcels(boundaries(Oracle(squares(2), whole_tile_iou=1.0), cross(0.7, 0.7))) == 4
+
+
+def test_masks_that_end_where_the_network_sees_nothing_do_not_cut_a_field():
+    assert parcels(boundaries(Oracle(squares(8)), cross(0.9, 0.9))) == 4
+
+
+def test_land_that_is_surely_no_farmland_is_not_even_embedded():
     oracle = Oracle(squares(2))
-    assert ask(oracle).max() == 4
-    assert oracle.prompts == 8 * 8
+    assert parcels(boundaries(oracle, cross(0.9, 0.9, farmland=0.0))) == 4
+    assert oracle.embeddings == 0
 
 
-def test_a_mask_over_many_fields_is_dropped_however_well_it_is_rated(ask):
-    assert ask(Oracle(squares(4), whole_tile_iou=2.0), points_per_side=8).max() == 16
+@pytest.mark.parametrize("batches", [{"prompts_at_once": 64}, {"max_batch": 1}])
+def test_the_batch_and_running_out_of_memory_change_nothing(batches):
+    evidence = cross(0.9, 0.25)
+    usual = boundaries(Oracle(squares(2)), evidence)
+    assert np.abs(boundaries(Oracle(squares(2), **batches), evidence) - usual).max() < 1e-5
 
 
-def test_a_plot_between_the_grids_points_is_found(ask):
-    fields = squares(2)
-    fields[2:12, 2:12] = 9
-    labels = ask(Oracle(fields), points_per_side=4)
-    assert labels.max() == 5
-    assert (labels == labels[20, 20]).sum() == pytest.approx(40 * 40, rel=0.05)
-
-
-def test_the_batch_shrinks_when_memory_runs_out():
-    oracle = Oracle(squares(2), max_batch=1)
-    prompter = Prompter(oracle, None, CellImage.of(GREY, EVERYWHERE), Thresholds(0.5, 0.5))
-    prompter.ask([1, 2, 3])
-    assert prompter.batch_size == 1
-    assert len(prompter.candidates) == 3
+def test_every_region_is_asked_about_before_any_is_asked_twice():
+    boundary = np.zeros((1, 256, 256), np.float32)
+    boundary[0, 20:22, :22] = 1
+    boundary[0, :22, 20:22] = 1
+    everywhere = np.ones((256, 256), bool)
+    prompts = choose_prompts(boundary, everywhere.astype(np.float32), everywhere, 3)
+    is_in_plot = (prompts < 80).all(axis=1)
+    assert is_in_plot.tolist() == [False, True]
 
 
 def test_a_sweep_encodes_each_tile_once(cli, tmp_path, monkeypatch):
     oracle = Oracle(squares(2))
     monkeypatch.setattr(guided, "load_predictor", lambda model, device: oracle)
-    pixels, truth = chequerboard(2, 2, 128)
+    monkeypatch.setattr(guided, "evidence_for", lambda tile, network: cross(0.9, 0.25))
+    pixels, truth = chequerboard(2, 2, 512)
     image = write_raster(tmp_path / "a.tif", pixels)
     reference = write_vector(tmp_path / "truth.gpkg", truth)
-    settings = ["--model", tmp_path, "--points-per-side", 2, "--vary", "pred-iou-thresh=0.95,0.4"]
+    settings = ["--model", tmp_path, "--points-per-side", 8, "--vary", "pred-iou-thresh=0.95,0.4"]
     best = cli("sweep", image, "--truth", reference, *settings, "-o", tmp_path / "s.csv")["best"]
     assert oracle.embeddings == 1
     assert (best["pred_iou_thresh"], best["matched"]) == (0.4, 4)
-
-
-def test_the_fit_learns_to_rank_a_mask_of_four_fields_last(tmp_path):
-    truth = squares(2) + 1
-    field = Traits(0.9, 1, 1, 0, inner_edges=1.5, colour_spread=2)
-    all_four = field._replace(predicted_iou=1.2, colour_spread=3)
-    candidates = [Candidate(np.flatnonzero(truth == number), None, field) for number in range(1, 5)]
-    candidates.append(Candidate(np.flatnonzero(truth), None, all_four))
-    scene = fit_sam_ranking.TrainingScene(candidates, truth, 1.0, 30.0)
-    fit_sam_ranking.save_scene(scene, tmp_path / "scene.npz")
-    scenes = [fit_sam_ranking.load_scene(tmp_path / "scene.npz")]
-
-    def f1(weights):
-        return fit_sam_ranking.object_f1(scenes, weights)
-
-    fitted = fit_sam_ranking.compass_search(f1, WEIGHTS)
-    assert (f1(WEIGHTS), f1(fitted)) == (0, 1)
-    assert fitted.colour_spread < WEIGHTS.colour_spread

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from uavcrop.geo.grid import Grid
-from uavcrop.io.imagery.image import Image
+from uavcrop.geo.grid import Grid, require_one_site
+from uavcrop.io.imagery.image import Image, ImageSource, open_image
 from uavcrop.io.imagery.picture import Picture
 from uavcrop.io.rasters.measures import open_mask
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.parcels.options import TILE_PX, SegmentOptions
 from uavcrop.parcels.protocol import Memory
 from uavcrop.parcels.segmenters import segmenter_for
+from uavcrop.runtime.errors import require
 from uavcrop.runtime.limits import COARSEN
 
 FIELD_RES_M = 0.25  # a 5 m plot is 20 pixels wide, and a tile spans 256 m
@@ -40,15 +42,20 @@ class Job:
     """The settings."""
     memory: Memory | None = None
     """What the segmenter keeps between the trials of a sweep."""
+    other_dates: tuple[Picture, ...] = ()
+    """Further flights, whose boundaries count too."""
 
     @classmethod
-    def plan(cls, image: Image, mask: Raster | None, options: SegmentOptions) -> Job:
+    def plan(
+        cls, image: Image, mask: Raster | None, options: SegmentOptions, also: Sequence[Image] = ()
+    ) -> Job:
         """Choose the working grid and the stretch.
 
         Args:
             image: The orthomosaic.
             mask: Its farmland, if known.
             options: The settings.
+            also: The orthomosaics of other dates.
         """
         segmenter = segmenter_for(options)
         res_m = options.res_m or working_resolution(
@@ -60,7 +67,8 @@ class Job:
         weights = Path(options.model)
         if weights.exists():  # it is text, so the runner does not know it for a path
             options = replace(options, model=str(weights.absolute()))
-        return cls(Picture.stretched(image, bands), mask, grid, options)
+        other_dates = tuple(Picture.stretched(other) for other in also)
+        return cls(Picture.stretched(image, bands), mask, grid, options, other_dates=other_dates)
 
     @property
     def min_area_m2(self) -> float:
@@ -103,3 +111,25 @@ def open_farmland(path: Path | None, image: Image) -> Raster | None:
     mask = open_mask(path, image.crs_for(path))
     mask.require_overlap(image.grid, image)
     return mask
+
+
+def open_other_dates(
+    sources: Sequence[ImageSource], image: Image, options: SegmentOptions
+) -> list[Image]:
+    """The images of other dates, checked to lie on the first.
+
+    Args:
+        sources: One for each date.
+        image: The orthomosaic that is outlined.
+        options: The settings.
+    """
+    require(
+        options.uses_network or not sources,
+        "--also does not go with --method mrs or --preset paper, which look at one date.",
+    )
+    if isinstance(sources, str | Path | Image):  # one date
+        sources = [sources]
+    others = [open_image(source) for source in sources]
+    for other in others:
+        require_one_site(other.grid.overlaps(image.grid), other, image)
+    return others

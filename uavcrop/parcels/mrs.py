@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from uavcrop.parcels.options import SegmentOptions
-from uavcrop.parcels.protocol import Labelling, Memory, Segmenter, TileImage
+from uavcrop.parcels.protocol import Labelling, Segmenter, TileImage
 from uavcrop.runtime.compiled import kernel
 
 # A region is a row of an array, with these columns. From SUMS on come the sum of each band,
@@ -47,7 +47,7 @@ class Mrs(Segmenter):
     def check(self) -> None:
         """It needs no weights and no device."""
 
-    def label(self, tile: TileImage, memory: Memory | None) -> Labelling:
+    def label(self, tile: TileImage, seen: None) -> Labelling:
         """See `Segmenter.label`."""
         options = self.options
         labels = mrs_labels(

@@ -1,10 +1,11 @@
 """The options of `segment` and `sweep`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from uavcrop.runtime.errors import require
-from uavcrop.runtime.options import Device, Options, device_option, option, options_of
+from uavcrop.runtime.options import Device, Options, device_option, option, options_of, seed_option
 
 TILE_PX = 1024  # the size of SAM's input
 
@@ -36,8 +37,10 @@ def _from_preset(name: str, help: str, **details: Any) -> Any:
 class SegmentOptions(Options):
     """How parcels are outlined."""
 
-    method: Literal["sam", "mrs"] = option(
-        "sam", "Outline parcels with the SAM network, or by multiresolution segmentation."
+    method: Literal["sam", "fast", "mrs"] = option(
+        "sam",
+        "Outline parcels with SAM, with the boundary network alone, or by multiresolution "
+        "segmentation.",
     )
     res_m: float | None = option(
         None,
@@ -106,9 +109,27 @@ class SegmentOptions(Options):
     mrs_compactness: float = option(
         0.5, "For mrs: the weight of compactness against smoothness.", at_least=0, at_most=1
     )
+    network: Path | None = option(
+        None, "A boundary network from `segment-train`.", unset="the one that is shipped"
+    )
+    min_boundary: float = option(
+        0.4,
+        "Neighbours are one parcel if the boundary between them is fainter than this.",
+        at_least=0,
+        at_most=1,
+    )
+
+    @property
+    def uses_network(self) -> bool:
+        """Whether the boundary network takes part, and so whether other dates can."""
+        return self.method == "fast" or (self.method, self.preset) == ("sam", "guided")
 
     def check(self) -> None:
         """Refuse an option that the preset would not use."""
+        require(
+            self.uses_network or not self.network,
+            "--network does not go with --method mrs or --preset paper.",
+        )
         paper_only = SAM_PRESETS["paper"].keys() - SAM_PRESETS[self.preset].keys()
         for described in options_of(type(self)):
             if described.name in paper_only:
@@ -123,3 +144,23 @@ class SegmentOptions(Options):
             if getattr(self, name) is not None:
                 parameters[name] = getattr(self, name)
         return parameters
+
+
+@dataclass(frozen=True)
+class TeachingOptions(Options):
+    """How the boundary network is tuned on a site."""
+
+    start: Path | None = option(
+        None, "The boundary network to start from.", unset="the one that is shipped"
+    )
+    steps: int = option(150, "How many times the weights are updated.", at_least=1)
+    learning_rate: float = option(3e-4, "The learning rate at the end of the warm-up.", above=0)
+    res_m: float | None = option(
+        None,
+        "The --res that you will give to `segment`.",
+        unit="m",
+        unset="that of `segment`",
+        above=0,
+    )
+    seed: int = seed_option()
+    device: Device = device_option()

@@ -1,12 +1,21 @@
 """What a way of outlining parcels must offer. Tiling, tidying and joining are done for it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 Memory = dict[Hashable, Any]
 """What a segmenter keeps between the trials of a sweep, such as each tile's embedding."""
+
+
+class OtherDate(NamedTuple):
+    """A tile as another flight saw it."""
+
+    pixels: np.ndarray
+    """uint8 (rows, cols, 3), under that flight's own stretch."""
+    has_data: np.ndarray
+    """bool (rows, cols)."""
 
 
 class TileImage(NamedTuple):
@@ -20,6 +29,10 @@ class TileImage(NamedTuple):
     """bool (rows, cols): True where there is both data and farmland."""
     pixel_m: float
     """The side of a pixel, in metres."""
+    enlargement: float = 1.0
+    """How many of these pixels lie along one of the image's own."""
+    other_dates: tuple[OtherDate, ...] = ()
+    """Further flights, whose boundaries count too."""
 
 
 class Labelling(NamedTuple):
@@ -44,15 +57,28 @@ class Segmenter(Protocol):
     enlarges_small_scenes: ClassVar[bool]
     """Whether a scene is better worked at a finer size, so that it fills a tile."""
     uses_all_cores: ClassVar[bool]
-    """Whether one tile keeps a computer busy, so that tiles should take turns."""
+    """Whether `look` keeps a computer busy, so that tiles should take turns at it."""
 
     def check(self) -> None:
         """Raise now if weights or a device are missing."""
 
-    def label(self, tile: TileImage, memory: Memory | None) -> Labelling:
-        """Divide a tile into parcels.
+    def tiles_at_once(self) -> int:
+        """How many tiles `look` is best given together."""
+        return 1
+
+    def look(self, tiles: Sequence[TileImage], memory: Memory | None) -> Sequence[Any]:
+        """Run the networks, if there are any: whatever `label` needs of them, for each tile.
+
+        Args:
+            tiles: Their pixels.
+            memory: Where to keep work for later trials, or None if there will be none.
+        """
+        return [None] * len(tiles)
+
+    def label(self, tile: TileImage, seen: Any) -> Labelling:
+        """Divide a tile into parcels. This may run while the networks look at the next tiles.
 
         Args:
             tile: Its pixels.
-            memory: Where to keep work for later trials, or None if there will be none.
+            seen: What `look` gave for it.
         """

@@ -1,6 +1,7 @@
 """`segment`: an image to a file of parcels."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from uavcrop.io.provenance import record
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.io.tables.files import VECTOR_SUFFIXES, write_table
 from uavcrop.parcels.delineate import delineate
-from uavcrop.parcels.job import Job, open_farmland
+from uavcrop.parcels.job import Job, open_farmland, open_other_dates
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.segmenters import segmenter_for
 from uavcrop.parcels.trials import advise_on_trials
@@ -45,6 +46,7 @@ def segment(
     options: SegmentOptions = SegmentOptions(),
     *,
     mask: PathLike | None = None,
+    also: Sequence[ImageSource] = (),
     overwrite: bool = False,
     runner: Runner = LOCAL,
 ) -> SegmentResult:
@@ -55,6 +57,7 @@ def segment(
         output: The vector file to write.
         options: The segmenter and its settings.
         mask: A farmland mask. Parcels are outlined only on its farmland.
+        also: Orthomosaics of other dates, whose boundaries count too. They must line up with it.
         overwrite: Whether to replace the output if it exists.
         runner: Who works on the tiles, and who hears of the progress.
     """
@@ -63,11 +66,12 @@ def segment(
     mask_path = optional_path(mask)
     require_suffix(output, VECTOR_SUFFIXES)
     farmland = open_farmland(mask_path, image)
+    other_dates = open_other_dates(also, image, options)
 
-    inputs = [*image.paths, mask_path]
+    inputs = [*image.paths, mask_path, *(path for other in other_dates for path in other.paths)]
     with staged([output], inputs, overwrite=overwrite) as staging:
         check_weights(options)
-        job = Job.plan(image, farmland, options)
+        job = Job.plan(image, farmland, options, other_dates)
         parcels, farmland_m2 = delineate(job, runner)
         advise_on_trials(image, parcels)
         require(farmland_m2, f"{mask_path} marks no farmland on {image}. Check its thresholds.")

@@ -8,6 +8,7 @@ from uavcrop.parcels.protocol import Segmenter
 SEGMENTERS = {
     ("sam", "guided"): "uavcrop.parcels.sam.guided:GuidedSam",
     ("sam", "paper"): "uavcrop.parcels.sam.stock:StockSam",
+    ("fast", None): "uavcrop.parcels.boundaries.fast:FastSegmenter",
     ("mrs", None): "uavcrop.parcels.mrs:Mrs",
 }
 """By `--method` and `--preset`, where None is any preset.

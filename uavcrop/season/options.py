@@ -97,6 +97,9 @@ class ParcelSource(Options):
     date: datetime.date | None = option(
         None, "The flight to outline them in.", unset="the greenest"
     )
+    also: bool = option(
+        True, "Count the boundaries that the other flights show, as `segment --also` does."
+    )
 
 
 @dataclass(frozen=True)

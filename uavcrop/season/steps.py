@@ -72,6 +72,13 @@ class Site:
         return self.season.parcels.file or outlined
 
     @property
+    def outlining_dates(self) -> list[datetime.date]:
+        """The flights whose boundaries the parcels follow."""
+        if self.season.parcels.also and self.season.segment_options.uses_network:
+            return list(self.images)
+        return [self.inputs.parcel_date]
+
+    @property
     def tables(self) -> dict[datetime.date, Path]:
         return {date: self.folder / str(date) / "features.parquet" for date in self.images}
 
@@ -121,6 +128,7 @@ def outline_parcels(site: Site) -> list[Step]:
         output=Output(site.parcels, editable=True),
         options=site.season.segment_options,
         mask=site.mask,
+        also=[site.images[other] for other in site.outlining_dates if other != date],
     )
     return [step]
 
@@ -163,7 +171,7 @@ def score_sensors(site: Site) -> list[Step]:
 
 def map_crops(site: Site, notes: Later) -> Step:
     season = site.season
-    parcel_date = None if season.parcels.file else str(site.inputs.parcel_date)
+    parcel_date = None if season.parcels.file else str(max(site.outlining_dates))
     return Step(
         CROPS,
         map_season,

@@ -16,21 +16,33 @@ GAP_BLUR_PX = 5
 GAP_WEIGHT = 1.0
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Border:
     """Where two regions meet."""
 
-    length: float = 0
+    length: int
     """In pairs of pixels."""
-    total: float = 0
-    """The sum of the boundary's strength along it."""
+    totals: np.ndarray
+    """For each date, the sum of the boundary's strength along it."""
 
     @property
     def strength(self) -> float:
-        return self.total / self.length
+        """Its mean on the date when it shows best."""
+        return float(self.totals.max()) / self.length
 
 
 _Neighbours = dict[int, dict[int, _Border]]
+
+
+def parcels_between(boundaries: np.ndarray, valid: np.ndarray, min_strength: float) -> Labelling:
+    """The land between the boundaries of every date.
+
+    Args:
+        boundaries: float32 (dates, rows, cols), from 0 to 1.
+        valid: bool (rows, cols): where parcels may lie.
+        min_strength: That of the weakest border that stays.
+    """
+    return joined(basins(boundaries.max(axis=0), valid), boundaries, min_strength)
 
 
 def basins(boundary: np.ndarray, valid: np.ndarray) -> np.ndarray:
@@ -48,7 +60,7 @@ def basins(boundary: np.ndarray, valid: np.ndarray) -> np.ndarray:
     return np.where(unseeded, flooded, seeds).astype(np.int32)
 
 
-def joined(labels: np.ndarray, boundary: np.ndarray, min_strength: float) -> Labelling:
+def joined(labels: np.ndarray, boundaries: np.ndarray, min_strength: float) -> Labelling:
     """Join regions, the weakest border first, until every border is strong enough.
 
     A border's strength is its mean, so a gap in a long boundary does not join two fields.
@@ -56,10 +68,10 @@ def joined(labels: np.ndarray, boundary: np.ndarray, min_strength: float) -> Lab
 
     Args:
         labels: int32 (rows, cols), with 0 for none.
-        boundary: float32 (rows, cols), from 0 to 1.
+        boundaries: float32 (dates, rows, cols), from 0 to 1.
         min_strength: That of the weakest border that stays.
     """
-    neighbours = _borders(labels, boundary)
+    neighbours = _borders(labels, boundaries)
     queue = [
         (border.strength, first, second)
         for first, borders in neighbours.items()
@@ -81,7 +93,7 @@ def joined(labels: np.ndarray, boundary: np.ndarray, min_strength: float) -> Lab
     quality[0] = 0
     for region, borders in neighbours.items():
         if borders:
-            total = sum(border.total for border in borders.values())
+            total = sum(border.strength * border.length for border in borders.values())
             quality[region] = total / sum(border.length for border in borders.values())
     return Labelling(owners[labels], quality)
 
@@ -107,19 +119,22 @@ def _seeds(boundary: np.ndarray, valid: np.ndarray) -> np.ndarray:
     return seeds
 
 
-def _borders(labels: np.ndarray, boundary: np.ndarray) -> _Neighbours:
+def _borders(labels: np.ndarray, boundaries: np.ndarray) -> _Neighbours:
     """For each region, its border with each neighbour. Both sides hold the same object."""
     count = int(labels.max()) + 1
     pairs = []
     strengths = []
-    for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+    for here, there in ((np.s_[:-1, :], np.s_[1:, :]), (np.s_[:, :-1], np.s_[:, 1:])):
         meets = (labels[here] != labels[there]) & (labels[here] > 0) & (labels[there] > 0)
         sides = np.sort([labels[here][meets], labels[there][meets]], axis=0).astype(np.int64)
         pairs.append(sides[0] * count + sides[1])
-        strengths.append(np.maximum(boundary[here][meets], boundary[there][meets]))
+        strengths.append(
+            np.maximum(boundaries[:, *here][:, meets], boundaries[:, *there][:, meets])
+        )
     distinct, border_of = np.unique(np.concatenate(pairs), return_inverse=True)
     lengths = np.bincount(border_of)
-    totals = np.bincount(border_of, np.concatenate(strengths))
+    by_date = np.concatenate(strengths, axis=1)
+    totals = np.column_stack([np.bincount(border_of, values) for values in by_date])
 
     neighbours: _Neighbours = defaultdict(dict)
     for pair, length, total in zip(distinct.tolist(), lengths, totals, strict=True):
@@ -135,8 +150,8 @@ def _hand_over(neighbours: _Neighbours, giver: int, taker: int) -> list[int]:
     del neighbours[taker][giver]
     for other, border in given.items():
         del neighbours[other][giver]
-        whole = neighbours[taker].setdefault(other, _Border())
-        whole.length += border.length
-        whole.total += border.total
-        neighbours[other][taker] = whole
+        own = neighbours[taker].get(other)
+        if own:
+            border = _Border(own.length + border.length, own.totals + border.totals)
+        neighbours[taker][other] = neighbours[other][taker] = border
     return list(given)

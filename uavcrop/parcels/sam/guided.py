@@ -1,130 +1,119 @@
-"""Guided prompting: from coarse to fine, SAM is asked only where no good mask lies yet."""
+"""The default: the boundary network says where to ask SAM, and which of its masks to believe."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import attrgetter
+from typing import Any
 
-import cv2
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
+from uavcrop.parcels.boundaries.evidence import Evidence, evidence_for, load_network
+from uavcrop.parcels.boundaries.regions import parcels_between
 from uavcrop.parcels.options import SAM_PRESETS, SegmentOptions
 from uavcrop.parcels.protocol import Labelling, Memory, Segmenter, TileImage
-from uavcrop.parcels.sam.candidates import CELL_PX, SIDE, Candidate, CellImage
-from uavcrop.parcels.sam.partition import share_out, to_pixels
-from uavcrop.parcels.sam.predictors import load_predictor, locate_weights
-from uavcrop.parcels.sam.prompter import Prompter, Thresholds
-from uavcrop.runtime.devices import pick_device
-
-# These trade time for F1. They were chosen by trial on the NAIP training scenes.
-COARSEST_GRID = 4  # points a side
-ALWAYS_ASKED_GRID = 8  # so that one mask over many fields cannot silence the rest
-MAX_ASKED_SHARE = 440 / 32**2  # of the finest grid's points: 440 prompts by default
-MAX_GAP_PROMPTS = 48
-MIN_GAP_RADIUS_CELLS = 2.0
+from uavcrop.parcels.sam.predictors import Predictor, load_predictor, locate_weights
+from uavcrop.parcels.sam.prompts import CELL_PX, choose_prompts
+from uavcrop.parcels.sam.votes import Jury, Thresholds, Votes, with_votes
+from uavcrop.runtime.devices import Batches
 
 
 @dataclass(frozen=True)
 class GuidedSam(Segmenter):
-    """The default. A parcel's quality is SAM's predicted IoU times the share that it is sure of."""
+    """A parcel's quality is how sure the two networks are of its boundaries."""
 
     options: SegmentOptions
-    """The model, the device and the thresholds."""
+    """The two networks, the device and the thresholds."""
 
-    own_options = tuple(SAM_PRESETS["guided"])
+    own_options = (*SAM_PRESETS["guided"], "min_boundary")
     reads_all_bands = False
     enlarges_small_scenes = True
     uses_all_cores = True
 
     def check(self) -> None:
         """See `Segmenter.check`."""
-        pick_device(self.options.device)
+        load_network(self.options.network, self.options.device)
         locate_weights(self.options.model)
 
-    def label(self, tile: TileImage, memory: Memory | None) -> Labelling:
-        """See `Segmenter.label`."""
-        return to_pixels(share_out(self.candidates(tile, memory), self.min_width_cells(tile)))
+    def tiles_at_once(self) -> int:
+        """See `Segmenter.tiles_at_once`."""
+        return load_predictor(self.options.model, self.options.device).tiles_at_once
 
-    def candidates(self, tile: TileImage, memory: Memory | None = None) -> list[Candidate]:
-        """The tile's candidate parcels, best first.
-
-        Args:
-            tile: Its pixels.
-            memory: Where its embedding is kept for later trials, if anywhere.
-        """
+    def look(self, tiles: Sequence[TileImage], memory: Memory | None) -> list[np.ndarray]:
+        """See `Segmenter.look`. It gives each date's boundaries."""
+        network = load_network(self.options.network, self.options.device)
         predictor = load_predictor(self.options.model, self.options.device)
-        embeddings = {} if memory is None else memory
-        if tile.key not in embeddings:
-            embeddings[tile.key] = predictor.embed(tile.pixels)
-        parameters = self.options.sam_parameters
-        thresholds = Thresholds(parameters["pred_iou_thresh"], parameters["stability_score_thresh"])
-        image = CellImage.of(tile.pixels, tile.valid)
-        prompter = Prompter(predictor, embeddings[tile.key], image, thresholds)
+        evidence = [evidence_for(tile, network) for tile in tiles]
+        return guided_boundaries(tiles, evidence, predictor, self.options, memory)
 
-        _ask_on_grids(prompter, int(parameters["points_per_side"]))
-        so_far = share_out(_best_first(prompter), self.min_width_cells(tile))
-        gaps = (so_far.owners == 0) & image.valid
-        prompter.ask(_gap_centres(gaps, prompter.asked))
-        return _best_first(prompter)
-
-    def min_width_cells(self, tile: TileImage) -> float:
-        """The width of the narrowest parcel, in SAM's cells.
-
-        Args:
-            tile: Whose pixel size counts.
-        """
-        return self.options.min_width_m / tile.pixel_m / CELL_PX
+    def label(self, tile: TileImage, seen: np.ndarray) -> Labelling:
+        """See `Segmenter.label`."""
+        return parcels_between(seen, tile.valid, self.options.min_boundary)
 
 
-def _best_first(prompter: Prompter) -> list[Candidate]:
-    return sorted(prompter.candidates, key=attrgetter("rank"), reverse=True)
+def guided_boundaries(
+    tiles: Sequence[TileImage],
+    evidence: Sequence[Evidence],
+    predictor: Predictor,
+    options: SegmentOptions,
+    memory: Memory | None = None,
+) -> list[np.ndarray]:
+    """For each tile, float32 (dates, rows, cols). SAM has had its say in the first date's.
+
+    Args:
+        tiles: Their pixels.
+        evidence: What the boundary network makes of each.
+        predictor: SAM, on the same device.
+        options: The number of prompts and the thresholds.
+        memory: Where the tiles' embeddings are kept for later trials, if anywhere.
+    """
+    parameters = options.sam_parameters
+    thresholds = Thresholds(parameters["pred_iou_thresh"], parameters["stability_score_thresh"])
+    points_per_side = int(parameters["points_per_side"])
+    prompts = [_prompts(*pair, points_per_side) for pair in zip(tiles, evidence, strict=True)]
+
+    # A tile of woods or houses has no prompts, and is spared the embedding.
+    embeddings = {} if memory is None else memory
+    asked = [tile for tile, points in zip(tiles, prompts, strict=True) if len(points)]
+    new = [tile for tile in asked if tile.key not in embeddings]
+    for tile, embedding in zip(
+        new, predictor.embed_all([tile.pixels for tile in new]), strict=True
+    ):
+        embeddings[tile.key] = embedding
+
+    results = []
+    for tile, (boundaries, _), points in zip(tiles, evidence, prompts, strict=True):
+        if len(points):
+            valid = torch.from_numpy(_valid_cells(tile)).to(predictor.device)
+            jury = Jury(_on_cells(boundaries).amax(dim=0), valid, thresholds)
+            votes = _all_votes(predictor, embeddings[tile.key], points, jury)
+            boundaries = torch.cat([with_votes(boundaries[0], votes)[None], boundaries[1:]])
+        results.append(boundaries.cpu().numpy())
+    return results
 
 
-def _ask_on_grids(prompter: Prompter, points_per_side: int) -> None:
-    max_prompts = MAX_ASKED_SHARE * points_per_side**2
-    for lines in _nested_grids(points_per_side):
-        cells = (lines[:, None] * SIDE + lines).ravel()
-        # Shuffled, so that a batch is spread over the tile and the budget favours no corner.
-        cells = np.random.default_rng(0).permutation(cells)
-        cells = cells[prompter.image.valid.flat[cells]]
-        waiting = [cell for cell in cells.tolist() if cell not in prompter.asked]
-        if len(lines) <= ALWAYS_ASKED_GRID:
-            prompter.ask(waiting)
-        else:
-            _ask_where_unsettled(prompter, waiting, max_prompts)
-        prompter.drop_groups()
+def _prompts(tile: TileImage, evidence: Evidence, points_per_side: int) -> np.ndarray:
+    boundaries = _on_cells(evidence.boundaries).cpu().numpy()
+    farmland = _on_cells(evidence.farmland[None])[0].cpu().numpy()
+    return choose_prompts(boundaries, farmland, _valid_cells(tile), points_per_side)
 
 
-def _ask_where_unsettled(prompter: Prompter, waiting: list[int], max_prompts: float) -> None:
-    while waiting and len(prompter.asked) < max_prompts:
-        waiting = [cell for cell in waiting if not prompter.is_settled[cell]]
-        batch = waiting[: prompter.batch_size]
-        prompter.ask(batch)
-        waiting = waiting[len(batch) :]
+def _all_votes(predictor: Predictor, embedding: Any, prompts: np.ndarray, jury: Jury) -> Votes:
+    points = torch.from_numpy(prompts).to(predictor.device)
+
+    def vote(numbers: Sequence[int]) -> list[Votes]:
+        batch = points[numbers[0] : numbers[-1] + 1]
+        return [jury.votes(*predictor.answer(embedding, batch))]
+
+    batches = Batches(predictor.prompts_at_once, predictor.device)
+    rims, reach = zip(*batches.map(vote, range(len(points))), strict=True)
+    return Votes(torch.stack(rims).sum(dim=0), torch.stack(reach).sum(dim=0))
 
 
-def _nested_grids(points_per_side: int) -> Iterator[np.ndarray]:
-    """The rows, which are also the columns, of ever finer subsets of one grid."""
-    lines = ((np.arange(points_per_side) + 0.5) * SIDE / points_per_side).astype(int)
-    halvings = max(int(math.log2(points_per_side / COARSEST_GRID)), 0)
-    # Every subset holds this line, which lies half of the coarsest spacing from the tile's edge.
-    common_line = points_per_side // (2 * COARSEST_GRID)
-    for halving in range(halvings, -1, -1):
-        step = 2**halving
-        yield lines[common_line % step :: step]
+def _on_cells(layers: Tensor) -> Tensor:
+    return functional.avg_pool2d(layers, CELL_PX)
 
 
-def _gap_centres(gaps: np.ndarray, asked: set[int]) -> list[int]:
-    """The deepest places in what no mask claims. Plots that the grid missed are found there."""
-    depths = cv2.distanceTransform(np.pad(gaps, 1).view(np.uint8), cv2.DIST_L2, 3)
-    depths = depths[1:-1, 1:-1].copy()
-    centres: list[int] = []
-    while len(centres) < MAX_GAP_PROMPTS and depths.max() >= MIN_GAP_RADIUS_CELLS:
-        cell = int(depths.argmax())
-        if cell not in asked:
-            centres.append(cell)
-        # The next centre lies more than this gap's width away.
-        row, col = divmod(cell, SIDE)
-        radius = int(2 * depths[row, col]) + 2
-        cv2.circle(depths, (col, row), radius, color=0, thickness=cv2.FILLED)
-    return centres
+def _valid_cells(tile: TileImage) -> np.ndarray:
+    return np.ascontiguousarray(tile.valid[CELL_PX // 2 :: CELL_PX, CELL_PX // 2 :: CELL_PX])

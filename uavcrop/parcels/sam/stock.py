@@ -1,7 +1,7 @@
 """The paper's way: `segment-anything`'s own automatic generator, with its results unchanged."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
@@ -45,8 +45,16 @@ class StockSam(Segmenter):
             "--preset paper runs the first SAM. Leave out the preset, or the SAM 2 --model.",
         )
 
-    def label(self, tile: TileImage, memory: Memory | None) -> Labelling:
-        """See `Segmenter.label`. Smaller masks are drawn over larger."""
+    def look(self, tiles: Sequence[TileImage], memory: Memory | None) -> list[Labelling]:
+        """See `Segmenter.look`."""
+        return [self._masks_drawn(tile, memory) for tile in tiles]
+
+    def label(self, tile: TileImage, seen: Labelling) -> Labelling:
+        """See `Segmenter.label`."""
+        return seen
+
+    def _masks_drawn(self, tile: TileImage, memory: Memory | None) -> Labelling:
+        """Smaller masks are drawn over larger."""
         device = pick_device(self.options.device)
         with out_of_memory_as_error(device):
             sam = _load(self.options.model, device)

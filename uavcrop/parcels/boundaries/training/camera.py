@@ -53,7 +53,9 @@ def _blurred(colours: Tensor, dice: Dice) -> Tensor:
     """From sharpened to as soft as a satellite's image that was enlarged."""
     soft = _box_blur(colours, 3)
     very_soft = _box_blur(_box_blur(soft, 5), 3)
-    return torch.where(dice.chance(0.08), very_soft, torch.lerp(colours, soft, dice.uniform(-0.3, 1)))
+    return torch.where(
+        dice.chance(0.08), very_soft, torch.lerp(colours, soft, dice.uniform(-0.3, 1))
+    )
 
 
 def _box_blur(colours: Tensor, size: int) -> Tensor:

@@ -52,7 +52,7 @@ class Dice:
         return torch.tensor(rgb, device=self.device).view(3, 1, 1) * gain
 
     def noise(self, x: Tensor, y: Tensor) -> Tensor:
-        """Smooth noise of a deviation near 1, with features of size 1, at the places `x` and `y`."""
+        """Smooth noise of a deviation near 1 and features of size 1, at places `x` and `y`."""
         start = self.uniform(-1, 1, channels=2)
         places = start + torch.cat(torch.broadcast_tensors(x, y), dim=1) * (2 / NOISE_CELLS)
         noise = self._noise.expand(self.views, -1, -1, -1)

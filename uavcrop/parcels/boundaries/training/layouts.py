@@ -111,7 +111,9 @@ class _Land:
             if length > 80 and random.random() < hedge_share:
                 for share in random.random(int(length / random.uniform(6, 60))):
                     centre = cut.start + share * (cut.end - cut.start) + random.normal(0, 2, 2)
-                    cv2.circle(marks, _pixel(centre), int(random.integers(2, 9)), int(Mark.TREE), -1)
+                    cv2.circle(
+                        marks, _pixel(centre), int(random.integers(2, 9)), int(Mark.TREE), -1
+                    )
 
     def _lay_strips(self, piece: np.ndarray) -> None:
         piece = np.roll(piece, 1, axis=0)

@@ -17,5 +17,8 @@ class ViewOptions(Options):
         0.45, "The share of views that show made-up land.", at_least=0, below=1
     )
     altered_share: float = option(
-        0.3, "The share of real views whose fields are tinted, or given rows.", at_least=0, at_most=1
+        0.3,
+        "The share of real views whose fields are tinted, or given rows.",
+        at_least=0,
+        at_most=1,
     )

@@ -57,7 +57,9 @@ def made_up_fields(canvas: Canvas, swatches: Swatches) -> Tensor:
     leaves = kindred.colour(LEAF, brightness=1.8, tint=1.22)
     is_flowering = field.chance(0.5) & canvas.view.chance(0.3)
     flowers = field.colour(FLOWER, brightness=1.5, tint=1.5)
-    in_flower = torch.sigmoid(3 * canvas.field_noise(field.log_uniform(1, 3)) + field.uniform(-3, 3))
+    in_flower = torch.sigmoid(
+        3 * canvas.field_noise(field.log_uniform(1, 3)) + field.uniform(-3, 3)
+    )
     leaves = torch.lerp(leaves, flowers, in_flower * is_flowering)
 
     zoom = field.log_uniform(0.6, 3)

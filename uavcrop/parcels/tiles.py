@@ -1,0 +1,107 @@
+"""Read, label and tidy a scene's tiles, so that neither the processor nor the networks wait."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uavcrop.geo.overlapping import Tile
+from uavcrop.io.rasters.measures import read_mask
+from uavcrop.parcels.job import Job
+from uavcrop.parcels.protocol import Labelling, OtherDate, TileImage
+from uavcrop.parcels.segmenters import segmenter_for
+from uavcrop.parcels.split import split_at_banks
+from uavcrop.parcels.tidy import tidy
+from uavcrop.parcels.trim import read_bands, shows_banks
+from uavcrop.runtime.runner import Runner
+from uavcrop.runtime.threads import default_workers
+
+STEP = "Parcels"
+
+
+class LabelledTile(NamedTuple):
+    """A tile that holds farmland."""
+
+    tile: Tile
+    """Its place."""
+    labelling: Labelling
+    """Its parcels."""
+    farmland_px: int
+    """How many pixels of its core could have been in a parcel."""
+
+
+def label_tiles(job: Job, tiles: Sequence[Tile], runner: Runner) -> Iterator[LabelledTile]:
+    """The tiles that hold farmland, in the order given.
+
+    Args:
+        job: The scene and the settings.
+        tiles: Places on its working grid.
+        runner: Who works on them, and who hears of the progress.
+    """
+    if segmenter_for(job.options).uses_all_cores and not runner.executor:
+        return _taking_turns(job, tiles, runner)
+    return filter(None, runner.map(partial(_all_steps, job), tiles, STEP))
+
+
+def read_tile(job: Job, tile: Tile) -> TileImage | None:
+    """What the segmenter is given of a tile, or None if its core has no farmland with data.
+
+    Args:
+        job: The scene.
+        tile: Its place on the working grid.
+    """
+    grid = job.grid.part(tile.window)
+    core = tile.core.within(tile.window).slices
+    farmland = read_mask(job.mask, grid) if job.mask else np.ones(grid.shape, bool)
+    if not farmland[core].any():
+        return None  # without reading the image, which costs far more than the mask
+    pixels, has_data = job.picture.read(grid)
+    valid = has_data & farmland
+    if not valid[core].any():
+        return None
+    enlargement = job.picture.image.grid.pixel_m / grid.pixel_m
+    others = [OtherDate(*picture.read(grid)) for picture in job.other_dates]
+    others = [other for other in others if other.has_data[valid].any()]
+    return TileImage(tile, pixels, valid, grid.pixel_m, enlargement, tuple(others))
+
+
+def _all_steps(job: Job, tile: Tile) -> LabelledTile | None:
+    image = read_tile(job, tile)
+    if image is None:
+        return None
+    (seen,) = segmenter_for(job.options).look([image], job.memory)
+    return _labelled(job, tile, image, seen)
+
+
+def _taking_turns(job: Job, tiles: Sequence[Tile], runner: Runner) -> Iterator[LabelledTile]:
+    """The networks run in this thread, where Ctrl-C reaches them. Others read ahead and tidy."""
+    segmenter = segmenter_for(job.options)
+    workers = runner.workers or default_workers()
+    images = runner.map(partial(read_tile, job), tiles, STEP)
+    waiting = ((tile, image) for tile, image in zip(tiles, images, strict=True) if image)
+    tidying: deque[Future[LabelledTile]] = deque()
+    with ThreadPoolExecutor(workers) as threads:
+        while batch := list(islice(waiting, segmenter.tiles_at_once())):
+            sights = segmenter.look([image for _, image in batch], job.memory)
+            for (tile, image), seen in zip(batch, sights, strict=True):
+                tidying.append(threads.submit(_labelled, job, tile, image, seen))
+            while len(tidying) > max(workers, len(batch)):
+                yield tidying.popleft().result()
+        for future in tidying:
+            yield future.result()
+
+
+def _labelled(job: Job, tile: Tile, image: TileImage, seen: Any) -> LabelledTile:
+    raw = segmenter_for(job.options).label(image, seen)
+    min_area_px = job.min_area_m2 / image.pixel_m**2
+    min_width_px = job.options.min_width_m / image.pixel_m
+    labelling = tidy(raw, image.valid, min_area_px, min_width_px)
+    if shows_banks(job):
+        bands = read_bands(job, tile.window)
+        labelling = split_at_banks(labelling, bands, min_area_px, min_width_px)
+    core = tile.core.within(tile.window).slices
+    return LabelledTile(tile, labelling, int(image.valid[core].sum()))
