@@ -14,7 +14,7 @@ from scripts.option_tables import with_tables
 from tests.conftest import ROOT
 from uavcrop import api
 
-OTHER_PROGRAMS = re.compile(r"\b(pip|hf|accelerate|conda) ")
+OTHER_PROGRAMS = re.compile(r"\b(pip|hf|accelerate|conda|dask) ")
 
 
 def blocks(page, language):

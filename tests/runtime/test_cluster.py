@@ -27,6 +27,11 @@ LOOPBACK = {
     "memory_limit": 0,
     "silence_logs": logging.CRITICAL,
 }
+SETTINGS = {
+    "distributed.deploy.lost-worker-timeout": "1h",  # however long a killed one takes to restart
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+}
 JUNE = "2022-06-14"
 
 
@@ -44,7 +49,7 @@ def cluster(elsewhere):
     preload = [str(Path(__file__).with_name("cluster_worker.py"))]
     environment = {"WORKERS_FOLDER": str(elsewhere)}
     with (
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),  # let it start again
+        dask.config.set(SETTINGS),
         LocalCluster(n_workers=2, preload=preload, env=environment, **LOOPBACK) as cluster,
     ):
         yield cluster

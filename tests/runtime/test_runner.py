@@ -1,3 +1,4 @@
+import pickle
 from concurrent.futures import Executor, Future
 from contextlib import chdir
 from dataclasses import dataclass
@@ -5,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from uavcrop.io.paths import as_path
+from uavcrop.runtime.compiled import kernel
 from uavcrop.runtime.runner import Runner
-from uavcrop.runtime.travel import with_absolute_paths
+from uavcrop.runtime.travel import packed, with_absolute_paths
 
 
 @dataclass(frozen=True)
@@ -38,3 +40,14 @@ def test_workers_in_another_folder_read_our_files(tmp_path, monkeypatch):
 def test_an_address_travels_whole():
     address = "https://example.org/a.tif?signature=1"
     assert with_absolute_paths([as_path(address)])[0].address == address
+
+
+@kernel
+def doubled(number):
+    return 2 * number
+
+
+def test_a_kernel_travels_by_name_so_that_workers_use_its_cache():
+    message = packed(partial(doubled, 2))
+    assert b"test_runner:doubled" in message
+    assert pickle.loads(message).func is doubled

@@ -1,12 +1,11 @@
 import datetime
-import tomllib
 
 import pytest
 
 from uavcrop.api import FarmlandOptions, FeatureOptions, ModelOptions, SegmentOptions
 from uavcrop.runtime.errors import InputError
 from uavcrop.season.file import read_season
-from uavcrop.season.windows_paths import with_paths_escaped
+from uavcrop.season.toml_text import parse_toml
 
 CLEAN = """samples = "样本 a.csv"
 scale = 10000
@@ -54,6 +53,9 @@ def test_flights_are_sorted_located_and_inherit(read, tmp_path):
         CLEAN.replace('"in/a.tif"', r"['in\a.tif']"),
         CLEAN.replace("in/", "in\\") + '# "Copy as path" gives "C:\\x"',
         CLEAN.replace("in/", "in\\\\"),
+        CLEAN.replace(" = ", "\u00a0=\u3000"),
+        CLEAN.replace('"in/a.tif"', """'"\u202ain/a.tif" '"""),
+        CLEAN + "[parcels]\nmethod = 'ＳＡＭ'",
     ],
 )
 def test_as_people_type_it(read, text):
@@ -77,7 +79,15 @@ def test_as_people_type_it(read, text):
         (CLEAN + "[chm]\nground = 'dig'", "`ground` must be auto, find, classified or pdal"),
         (CLEAN + "[[flight]]\ndate = 2022-08-01", "flight 3: `image` is required"),
         ("version = 2\n" + CLEAN, "Upgrade"),
+        ('version = "2"\n' + CLEAN, "Upgrade"),
         (CLEAN + "image = ", "not valid TOML"),
+        (f"```toml\n{CLEAN}```", "line 1.*backticks"),
+        (CLEAN + "thermal = “in/a.tif”", "straight quotes"),
+        (CLEAN + "thermal = in/a.tif", "text in quotes"),
+        (CLEAN + "offset = 0,5\n", "decimal point"),
+        (CLEAN.replace("2022-06-05", "2022/6/5"), "Write a date as"),
+        (CLEAN.replace("[[flight]]", "[flight]"), "double brackets"),
+        ("register_dates = False\n" + CLEAN, "lower case"),
     ],
 )
 def test_mistakes_are_named(read, text, cause):
@@ -100,7 +110,7 @@ def test_mistakes_are_named(read, text, cause):
     ],
 )
 def test_backslashes_in_double_quotes(tmp_path, typed, meant):
-    assert tomllib.loads(with_paths_escaped(f"key = {typed}", tmp_path))["key"] == meant
+    assert parse_toml(f"key = {typed}", tmp_path / "season.toml")["key"] == meant
 
 
 def test_each_table_gives_its_stages_options(read):

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from uavcrop import __version__
 from uavcrop.runtime.errors import InputError, SetupError
 from uavcrop.runtime.open_files import release
-from uavcrop.runtime.travel import with_absolute_paths
+from uavcrop.runtime.travel import packed
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -64,14 +64,12 @@ class Cluster(Executor):
             worker: The address of the worker to prefer, if it matters.
             call: With its arguments bound. Its paths are sent as absolute ones.
         """
-        import cloudpickle
-
         # As bytes, or the scheduler would import our heavy modules merely to pass the call on.
-        packed = cloudpickle.dumps(with_absolute_paths(call))
+        message = packed(call)
         placing = {"workers": [worker], "allow_other_workers": True} if worker else {}
         with self._while_connected():
             executor = self._client.get_executor(pure=False, **placing)
-            future: Future[Result] = executor.submit(unpack_and_call, packed)
+            future: Future[Result] = executor.submit(unpack_and_call, message)
         return future
 
     def threads_by_worker(self) -> dict[str, int]:
@@ -215,9 +213,9 @@ def connected(address: str) -> Iterator[Cluster]:
         yield cluster
 
 
-def unpack_and_call(packed: bytes) -> Any:
-    """What a worker does with the `packed` call that `Cluster.submit_to` sends it."""
-    return pickle.loads(packed)()
+def unpack_and_call(message: bytes) -> Any:
+    """What a worker does with the `message` that `Cluster.submit_to` sends it."""
+    return pickle.loads(message)()
 
 
 def _missing(paths: list[Path]) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import pkgutil
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
@@ -25,6 +26,27 @@ def with_absolute_paths(value: Value) -> Value:
     stream.seek(0)
     copy: Value = _Unpacker(stream, packer.set_aside).load()
     return copy
+
+
+def packed(value: Any) -> bytes:
+    """A value as `pickle.loads` on a worker takes it, with absolute paths.
+
+    Args:
+        value: A function, with its arguments bound to it.
+    """
+    from cloudpickle import Pickler  # which comes with Dask
+    from numba.extending import is_jitted
+
+    class KernelsByName(Pickler):  # type: ignore[misc]
+        def reducer_override(self, obj: Any) -> Any:
+            # numba would send a kernel's code, and each worker would compile it again.
+            if is_jitted(obj) and "<locals>" not in obj.__qualname__:
+                return pkgutil.resolve_name, (f"{obj.__module__}:{obj.__qualname__}",)
+            return super().reducer_override(obj)
+
+    stream = io.BytesIO()
+    KernelsByName(stream).dump(with_absolute_paths(value))
+    return stream.getvalue()
 
 
 def paths_in(value: Any) -> set[Path]:

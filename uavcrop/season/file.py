@@ -1,7 +1,6 @@
 """Read a season file."""
 
 import datetime
-import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -30,7 +29,7 @@ from uavcrop.season.options import (
     SeasonOptions,
 )
 from uavcrop.season.toml_table import TomlTable
-from uavcrop.season.windows_paths import with_paths_escaped
+from uavcrop.season.toml_text import parse_toml
 from uavcrop.series.options import SeriesOptions
 
 
@@ -119,15 +118,13 @@ def _load(path: Path) -> dict[str, Any]:
         f"{path} does not exist. `uavcrop sample DIR` writes an example of a season file.",
     )
     try:
-        typed = tomllib.loads(with_paths_escaped(path.read_text("utf-8-sig"), path.parent))
+        typed = parse_toml(path.read_text("utf-8-sig"), path)
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Put text in quotes.") from error
     # A later format may have keys that we do not know, so its number is looked at first.
     for key, value in typed.items():
-        if key.lower() == "version" and isinstance(value, int):
-            check_format(value, SEASON_FORMAT, path)
+        if key.lower() == "version" and str(value).isdecimal():
+            check_format(int(value), SEASON_FORMAT, path)
     _settle_dates(typed, path)
     return typed
 

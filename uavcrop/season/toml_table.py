@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
@@ -10,6 +11,9 @@ from uavcrop.io.paths import as_path, is_remote
 from uavcrop.runtime.errors import InputError
 from uavcrop.runtime.options import Option, OptionError, Options, options_of
 from uavcrop.season.options import ALIASES, REQUIRED, Keys
+
+PASTED_AROUND_PATHS = ' "\u00a0\u202a\u202c'
+"""Spaces, a second pair of quotes, and the invisible marks of Windows' file properties."""
 
 Model = TypeVar("Model", bound=Options)
 
@@ -87,14 +91,19 @@ class TomlTable:
         elif tuple[Path, ...] in option.types:
             several = value if isinstance(value, list) else [value]
             value = [self._located(option, item) for item in several]
+        elif isinstance(value, str) and option.choices:
+            value = unicodedata.normalize("NFKC", value)  # Chinese keyboards type wide letters
+        elif option.key == "name" and isinstance(value, str):
+            value = unicodedata.normalize("NFC", value)  # fonts draw macOS's loose accents badly
         try:
             return option.checked(value)
         except OptionError as error:
             raise self.mistake(f"`{option.key}` {error.problem}.") from error
 
     def _located(self, option: Option, text: Any) -> Path:
-        if not isinstance(text, str) or not text.strip():
+        if not isinstance(text, str) or not text.strip(PASTED_AROUND_PATHS):
             raise self.mistake(f"`{option.key}` must be a path in quotes.")
+        text = text.strip(PASTED_AROUND_PATHS)
         if is_remote(text):
             return as_path(text)
         if re.search(r"[\x00-\x1f]", text):
