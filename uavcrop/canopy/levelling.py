@@ -140,7 +140,7 @@ def _compare(slices: Slices) -> dict[Pair, Overlap]:
     fullest = np.sort(np.argsort(-sizes)[:MAX_STRIPS_PER_SQUARE])
     layers = {}
     for strip in fullest[sizes[fullest] > 0].tolist():
-        layers[strip] = _lowest_layers(points[strip_of_point == strip], slices.frame)
+        layers[strip] = _lowest_layers(points.compress(strip_of_point == strip), slices.frame)
     overlaps = {}
     for first, second in combinations(layers, 2):
         one = layers[first]

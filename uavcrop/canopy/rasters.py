@@ -48,7 +48,8 @@ def write_rasters(
     """
     side = tile_side(grid, survey.density)
     windows = grid.window.tiles(min(side, TIN_TILE) if tin else side)
-    tasks = [_task(survey, terrain, grid, window, tin) for window in windows]
+    with_ground = "dtm" in paths or "dsm" in paths
+    tasks = [_task(survey, terrain, grid, window, tin, with_ground) for window in windows]
     distances = terrain.distance_to_seen()
     unknown = terrain.unknown.astype(np.float32) if terrain.unknown.any() else None
     with ExitStack() as files:
@@ -60,8 +61,10 @@ def write_rasters(
         for window, (canopy, ground) in zip(windows, tiles, strict=True):
             if unknown is not None:
                 canopy[terrain.resampled(unknown, grid, window) > 0.5] = np.nan
-            ground = np.where(np.isnan(canopy), np.nan, ground + np.float32(cloud.origin[2]))
-            layers = {"chm": canopy, "dtm": ground, "dsm": ground + canopy}
+            layers = {"chm": canopy}
+            if ground is not None:
+                ground = np.where(np.isnan(canopy), np.nan, ground + np.float32(cloud.origin[2]))
+                layers |= {"dtm": ground, "dsm": ground + canopy}
             if "distance_to_ground" in writers:
                 distance = np.maximum(terrain.resampled(distances, grid, window), 0)
                 layers["distance_to_ground"] = np.where(np.isnan(canopy), np.nan, distance)
@@ -69,7 +72,9 @@ def write_rasters(
                 write(window, layers[name])
 
 
-def _task(survey: Survey, terrain: Terrain, grid: Grid, window: Window, tin: bool) -> CanopyTask:
+def _task(
+    survey: Survey, terrain: Terrain, grid: Grid, window: Window, tin: bool, with_ground: bool
+) -> CanopyTask:
     reach = max(math.ceil(GAP_SPACINGS * survey.spacing_m / grid.transform.a), 1)
     halo = reach
     if tin:
@@ -89,4 +94,5 @@ def _task(survey: Survey, terrain: Terrain, grid: Grid, window: Window, tin: boo
         surface=terrain.surface(grid.part(padded)),
         noise_m=terrain.noise_m,
         tin=tin,
+        with_ground=with_ground,
     )

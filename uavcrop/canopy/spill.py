@@ -7,9 +7,12 @@ stretches of the spill, which an index lists.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,12 +23,15 @@ from uavcrop.geo.grid import Bounds, Grid, Window
 from uavcrop.io.points.cloud import Cloud
 from uavcrop.io.points.file import Chunk, CloudFile
 from uavcrop.runtime.errors import require
-from uavcrop.runtime.progress import Progress
+from uavcrop.runtime.runner import Runner
+from uavcrop.runtime.threads import default_workers
 
 MIN_SQUARE_BITS = 14
 """Squares of 16.384 m: a few span a tile, so that little is read beyond it."""
 MIN_SQUARE_POINTS = 4096
 """A sparse cloud gets larger squares, so that each read from disk is some 50 kB or more."""
+MAX_BATCH_CHUNKS = 4
+"""So many chunks are sorted at once at most. Each takes about 200 MB meanwhile."""
 MARGIN_M = 0.001
 """Records are rounded to this, so a tile also reads the squares that come so near it."""
 
@@ -180,36 +186,67 @@ class Spill:
                 file.write(bytes([STRAY]))
 
 
-def spill_cloud(cloud: Cloud, path: Path, progress: Progress) -> Spill:
+def spill_cloud(cloud: Cloud, path: Path, runner: Runner) -> Spill:
     """Decode a cloud, once. Points that its producer marked as noise are left out.
 
     Args:
         cloud: The cloud.
         path: The scratch file to write, of 13 bytes a point.
-        progress: Hears how many points have been read.
+        runner: Gives the number of threads, and hears how many points have been read.
     """
     side_m = math.sqrt(MIN_SQUARE_POINTS * cloud.first_area_m2 / cloud.count)
     bits = max(MIN_SQUARE_BITS, math.ceil(math.log2(1000 * side_m)))
     indexes = []
     files_with_ground = set()
     read = 0
-    written = 0
-    with path.open("wb") as spill:
-        for file in cloud.files:
-            for chunk in file.chunks():
-                points, stretches = sort_by_square(*_decoded(cloud, file, chunk), bits)
-                spill.write(points.data)
-                stretches["start"] += written
+    path.write_bytes(b"")
+    workers = runner.workers or default_workers()
+    with ThreadPoolExecutor(workers) as threads:
+        # The decoder uses every core but holds the GIL, so decoding and sorting take turns.
+        for batch in _batches(cloud, min(workers, MAX_BATCH_CHUNKS)):
+            sorted_chunks = threads.map(partial(_spill_chunk, cloud, path, bits), batch)
+            for part, (stretches, has_ground) in zip(batch, sorted_chunks, strict=True):
                 indexes.append(stretches)
-                if file.path not in files_with_ground and (points["kind"] == GROUND).any():
-                    files_with_ground.add(file.path)
-                written += len(points)
-                read += len(chunk)
-                progress("Reading points", read, cloud.count)
-    require(written, f"Every point of {cloud} is classed as noise.")
+                if has_ground:
+                    files_with_ground.add(part.file.path)
+                read += len(part.chunk)
+                runner.progress("Reading points", read, cloud.count)
+    require(sum(map(len, indexes)), f"Every point of {cloud} is classed as noise.")
     index = np.concatenate(indexes)
     index = index[np.lexsort((index["col"], index["row"]))]
     return Spill(path, cloud.origin, bits, index, len(files_with_ground) == len(cloud.files))
+
+
+class _Part(NamedTuple):
+    """A chunk of a cloud, and the place of its first point among all of the cloud's."""
+
+    file: CloudFile
+    chunk: Chunk
+    start: int
+
+
+def _batches(cloud: Cloud, size: int) -> Iterator[list[_Part]]:
+    """The cloud's chunks, so many at a time. Each list is emptied when the next is asked for."""
+    batch = []
+    start = 0
+    for file in cloud.files:
+        for chunk in file.chunks():
+            batch.append(_Part(file, chunk, start))
+            start += len(chunk)
+            if len(batch) == size:
+                yield batch
+                batch.clear()
+    yield batch
+
+
+def _spill_chunk(cloud: Cloud, path: Path, bits: int, part: _Part) -> tuple[np.ndarray, bool]:
+    """Sort and write a chunk. Return its stretches, and whether it has ground points."""
+    points, stretches = sort_by_square(*_decoded(cloud, part.file, part.chunk), bits)
+    stretches["start"] += part.start
+    with path.open("r+b") as spill:
+        spill.seek(part.start * POINT.itemsize)
+        spill.write(points.data)
+    return stretches, bool((points["kind"] == GROUND).any())
 
 
 def _decoded(cloud: Cloud, file: CloudFile, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:

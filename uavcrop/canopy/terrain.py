@@ -12,7 +12,7 @@ import numpy as np
 from uavcrop.canopy.geometry import distance_to
 from uavcrop.canopy.points import Frame, PointTest, cell_of, frame_of, locate
 from uavcrop.geo.grid import Grid, Window
-from uavcrop.runtime.compiled import kernel
+from uavcrop.runtime.compiled import inlined_kernel, kernel
 
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 STEP_M = 0.15
@@ -123,7 +123,7 @@ def steps(height: np.ndarray) -> np.ndarray:
     return np.asarray(np.maximum(bend_southward, bend_eastward) > STEP_M)
 
 
-@kernel
+@inlined_kernel
 def _interpolate(cells: np.ndarray, down: float, across: float) -> tuple[float, float]:
     """The bilinear height at a position in cells, and its rise per cell."""
     height, width, _ = cells.shape
@@ -143,7 +143,7 @@ def _interpolate(cells: np.ndarray, down: float, across: float) -> tuple[float, 
     return upper + southward * rise_southward, math.sqrt(rise_southward**2 + rise_eastward**2)
 
 
-@kernel
+@inlined_kernel
 def height_above(point: np.void, cells: np.ndarray, frame: Frame) -> tuple[float, float]:
     """A point's height above the ground, and the ground's rise per cell there, both in metres.
 

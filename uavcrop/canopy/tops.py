@@ -40,9 +40,11 @@ class CanopyTask:
     """The standard deviation of returns from bare ground."""
     tin: bool
     """Whether to interpolate on triangles."""
+    with_ground: bool
+    """Whether the ground's height is wanted too."""
 
 
-def canopy_tile(task: CanopyTask) -> tuple[np.ndarray, np.ndarray]:
+def canopy_tile(task: CanopyTask) -> tuple[np.ndarray, np.ndarray | None]:
     """The canopy's height, which is NaN where there are no points, and the ground's, in metres.
 
     Args:
@@ -63,7 +65,8 @@ def canopy_tile(task: CanopyTask) -> tuple[np.ndarray, np.ndarray]:
         canopy = np.where(np.isnan(on_triangles) | np.isnan(canopy), canopy, on_triangles)
 
     core = np.s_[task.halo : -task.halo, task.halo : -task.halo]
-    return np.maximum(canopy[core], 0), resample(task.surface, frame)[core]
+    ground = resample(task.surface, frame)[core] if task.with_ground else None
+    return np.maximum(canopy[core], 0), ground
 
 
 @kernel

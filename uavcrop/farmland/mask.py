@@ -206,9 +206,9 @@ def _mask_tiles(
     min_area_px = options.min_area_m2 / grid.pixel_m**2
     work = partial(_reasons_in, layers, rule, min_area_px)
     for window, reasons in zip(windows, runner.map(work, windows, "Farmland"), strict=True):
-        counts = np.bincount(reasons.ravel(), minlength=max(Reason) + 1)
-        by_reason.update({reason.name.lower(): int(counts[reason]) for reason in Reason})
-        yield MaskTile(window, is_farmland(reasons), reasons != Reason.NO_DATA, reasons)
+        for reason in Reason:
+            by_reason[reason.name.lower()] += int(np.count_nonzero(reasons == reason.value))
+        yield MaskTile(window, is_farmland(reasons), reasons != Reason.NO_DATA.value, reasons)
 
 
 def _reasons_in(layers: Layers, rule: Rule, min_area_px: float, core: Window) -> np.ndarray:

@@ -60,7 +60,7 @@ def is_farmland(reasons: np.ndarray) -> np.ndarray:
     Args:
         reasons: Values of `Reason`.
     """
-    return reasons <= Reason.PINHOLE
+    return reasons <= Reason.PINHOLE.value  # against an enum, numpy would widen every byte
 
 
 def decide(
@@ -100,7 +100,7 @@ def clean(reasons: np.ndarray, min_area_px: float, max_side_px: int) -> None:
         max_side_px: Longer or wider patches are left, whatever their area, in pixels.
     """
     farmland = is_farmland(reasons)
-    other_land = ~farmland & (reasons != Reason.NO_DATA)
+    other_land = ~farmland & (reasons != Reason.NO_DATA.value)
     beside_farmland = cv2.dilate(farmland.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
     pinholes = _small_patches(other_land, min_area_px, max_side_px, touching=beside_farmland)
     reasons[pinholes] = Reason.PINHOLE
@@ -117,9 +117,14 @@ def _small_patches(
     count, patches, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
     longer_sides = np.maximum(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
     is_small = (stats[:, cv2.CC_STAT_AREA] < min_area_px) & (longer_sides <= max_side_px)
+    # Small patches hold few of the pixels, so only those are looked at again.
+    places = np.flatnonzero(is_small.take(patches) & mask)
+    owners = patches.take(places)
     touches = np.zeros(count, bool)
-    touches[patches[mask & touching]] = True
-    return np.asarray((is_small & touches)[patches])
+    touches[owners[touching.take(places)]] = True
+    found = np.zeros_like(mask)
+    found.put(places, touches[owners])
+    return found
 
 
 def _height_fits(height: np.ndarray, spans: tuple[Span, ...]) -> np.ndarray:

@@ -164,7 +164,7 @@ def imagery(image: Image, crs: CRS, bounds: Bounds, pixel_m: float) -> np.ndarra
 
 def _in_colour(image: Image, grid: Grid) -> np.ndarray:
     """uint8 (rows, cols, 3), white in gaps. The stretch is taken from the same single read."""
-    values = image.read(grid, image.colours)
+    values = image.preview(grid, image.colours)
     has_data = np.isfinite(values).all(axis=0)
     if not image.is_picture and has_data.any():
         known = values[:, has_data]

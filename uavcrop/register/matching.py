@@ -5,6 +5,7 @@ direction of their edges, which a field keeps whatever it is measured in.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import cv2
@@ -15,6 +16,7 @@ from uavcrop.geo.grid import Grid, Window, require_one_site
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.rasters.measures import Measure
 from uavcrop.runtime.errors import InputError, require
+from uavcrop.runtime.runner import LOCAL, Runner
 
 Layer = Image | Measure
 Moved = TypeVar("Moved", Image, Measure)
@@ -110,7 +112,7 @@ class _Pair:
         return np.asarray((field - field.mean()) * filled * np.sqrt(np.outer(down, across)))
 
 
-def measure_shift(moving: Layer, reference: Layer) -> Shift:
+def measure_shift(moving: Layer, reference: Layer, runner: Runner = LOCAL) -> Shift:
     """Match the whole overlap coarsely, then patches in full detail, and take their consensus.
 
     Raises UntrustedMatch if too few patches agree.
@@ -118,6 +120,7 @@ def measure_shift(moving: Layer, reference: Layer) -> Shift:
     Args:
         moving: The raster whose place is in doubt.
         reference: The one that it should lie on.
+        runner: Works on the patches.
     """
     pair = _Pair(moving, reference, _bands_to_match(moving, reference))
     grid = _common_grid(pair)
@@ -125,7 +128,8 @@ def measure_shift(moving: Layer, reference: Layer) -> Shift:
     agreeing = np.empty((0, 2))
     tried = 0
     for guess in _guesses(pair, grid):
-        matches = [pair.match(patch, guess, MIN_FILLED_SHARE) for patch in patches]
+        match_patch = partial(pair.match, guess=guess, min_filled=MIN_FILLED_SHARE)
+        matches = runner.map(match_patch, patches, "Matching")
         found = np.array([match for match in matches if match is not None])
         consensus = _consensus(found, AGREEMENT_PX * grid.transform.a)
         if len(consensus) >= len(agreeing):

@@ -13,6 +13,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def inlined_kernel(function: Function) -> Function:
+    """A kernel that others call for every point. A real call would count references to arrays."""
+    compile_it = numba.njit(cache=True, nogil=True, error_model="numpy", inline="always")
+    return cast(Function, compile_it(function))
+
+
 def reordering_kernel(function: Function) -> Function:
     """A kernel whose sums may be taken in any order, which lets them use vector instructions."""
     return cast(Function, numba.njit(cache=True, nogil=True, fastmath={"reassoc"})(function))

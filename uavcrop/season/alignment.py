@@ -12,6 +12,7 @@ from typing import Any
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.rasters.measures import Measure
 from uavcrop.register.matching import Layer, Moved, Shift, UntrustedMatch, measure_shift, shifted
+from uavcrop.runtime.runner import LOCAL, Runner
 from uavcrop.season.checks import Inputs
 from uavcrop.season.step import Later, Step
 
@@ -94,7 +95,11 @@ def layer_subject(what: str, date: datetime.date) -> str:
 
 
 def measure_offset(
-    moving: Layer, reference: Image, subject: str, fallback: Shift | None = None
+    moving: Layer,
+    reference: Image,
+    subject: str,
+    fallback: Shift | None = None,
+    runner: Runner = LOCAL,
 ) -> Offset:
     """The shift that puts a raster on an image, if it can be trusted and is worth making.
 
@@ -103,9 +108,10 @@ def measure_offset(
         reference: The image that it should lie on.
         subject: How the note names this offset.
         fallback: How its flight's bands were moved, if it was made from the same photographs.
+        runner: Works on the patches that are matched.
     """
     try:
-        shift = measure_shift(moving, reference)
+        shift = measure_shift(moving, reference, runner)
     except UntrustedMatch:
         outcome = "the bands' own was used" if fallback else "its georeference was trusted"
         return Offset(fallback, [f"The {subject} could not be measured, so {outcome}."])

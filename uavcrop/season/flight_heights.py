@@ -150,7 +150,7 @@ def canopy_height(
             )
             log.warning("%s", notes[-1])
         if align_to:
-            notes += _aligned(path, survey.date, align_to, fallback)
+            notes += _aligned(path, survey.date, align_to, fallback, runner)
     return {"notes": notes}
 
 
@@ -190,10 +190,12 @@ def _terrain_notes(date: datetime.date, footing: Footing, result: ChmResult) -> 
     return [f"{note}."]
 
 
-def _aligned(path: Path, date: datetime.date, image: Image, fallback: Shift | None) -> list[str]:
+def _aligned(
+    path: Path, date: datetime.date, image: Image, fallback: Shift | None, runner: Runner
+) -> list[str]:
     """Move the file on to the image, and return the note on that."""
     heights = open_measure(path)
-    offset = measure_offset(heights, image, layer_subject("heights", date), fallback)
+    offset = measure_offset(heights, image, layer_subject("heights", date), fallback, runner)
     if offset.shift:
         move_in_place(heights, offset.shift, image)
     close_datasets()  # the file is about to be renamed

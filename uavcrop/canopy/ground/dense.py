@@ -4,6 +4,8 @@ The ground is the large, smooth patches of lowest layers that are neither raised
 the scattered hits under a canopy that line up with them or with one another.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import numpy as np
 
@@ -31,7 +33,7 @@ def dense_ground(search: Search) -> Ground:
     """
     cover = search.cover
     assert cover is not None and cover.joined == 1, "the cloud is dense"
-    verdict = judge(cover)
+    verdict = _judge_beside_raised(cover)
     is_ground = _surfaces(cover, verdict)
     plateaus, undecided = find_platforms(cover, verdict, is_ground)
     undecided |= verdict.undecided & ~cover.raised
@@ -48,6 +50,16 @@ def dense_ground(search: Search) -> Ground:
     noise_m = cover.layers.noise_on(np.isfinite(levels) & ~hits)
     tolerance_m = max(TOLERANCE_DEVIATIONS * noise_m, MIN_TOLERANCE_M, search.survey.spacing_m / 2)
     return Ground(levels, noise_m, tolerance_m, undecided=undecided)
+
+
+def _judge_beside_raised(cover: Cover) -> Verdict:
+    """Judge the layers while another thread finds the raised patches. Neither is cut into tiles."""
+    _ = cover.parts  # both start from these, which are then cached
+    with ThreadPoolExecutor(1) as thread:
+        raised = thread.submit(lambda: cover.raised)
+        verdict = judge(cover)
+        raised.result()
+    return verdict
 
 
 def _surfaces(cover: Cover, verdict: Verdict) -> np.ndarray:

@@ -77,7 +77,7 @@ def find_ground(
         runner: Works on the tiles.
         image: An orthomosaic of the same date.
     """
-    spill = level_strips(spill_cloud(cloud, scratch / "points", runner.progress), runner)
+    spill = level_strips(spill_cloud(cloud, scratch / "points", runner), runner)
     require(
         options.ground != "classified" or spill.has_ground,
         f"{cloud} has no points of class 2 (ground), or a file of it has none. Use --ground find.",

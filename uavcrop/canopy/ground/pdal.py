@@ -32,7 +32,7 @@ def pdal_ground(search: Search) -> Ground:
     Args:
         search: The cloud, the cells to find the ground in, and any pipeline of the user's.
     """
-    spill = spill_cloud(_classed_cloud(search), search.scratch / "classed", search.runner.progress)
+    spill = spill_cloud(_classed_cloud(search), search.scratch / "classed", search.runner)
     require(spill.has_ground, "PDAL classed no point as ground. Check the pipeline.")
     survey = replace(search.survey, spill=spill)
     _, classed = lowest_and_classed(survey, search.grid, search.runner)

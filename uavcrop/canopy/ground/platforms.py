@@ -83,8 +83,15 @@ def _is_cut_off_block(cover: Cover, is_ground: np.ndarray) -> np.ndarray:
     A plot that the cloud's edge cuts is such a patch. A terrace there drops along one line.
     """
     count = len(cover.areas_m2)
-    if not is_ground.any():
-        return np.zeros(count, bool)
+    surveyed_m2 = cover.present.sum() * cover.layers.cell_m**2
+    is_block = (cover.areas_m2 >= MIN_BLOCK_M2) & (cover.areas_m2 <= MAX_BLOCK_SHARE * surveyed_m2)
+    has_returns = np.isfinite(cover.layers.level).astype(np.uint8)
+    at_edge = cv2.erode(has_returns, NEIGHBOURS, borderValue=0) == 0
+    is_block &= share_of(cover.patches, at_edge) > 0
+    is_block &= share_of(cover.patches, is_ground) > 0
+    if not is_block.any():
+        return np.asarray(is_block)
+
     # The crop next door would hide the drop, so the ground is carried on beneath it.
     distances, nearest = ndimage.distance_transform_edt(~is_ground, return_indices=True)
     patches = cover.patches[*nearest]
@@ -94,12 +101,6 @@ def _is_cut_off_block(cover: Cover, is_ground: np.ndarray) -> np.ndarray:
     feet = at_border & (cv2.dilate(surface, NEIGHBOURS) - surface > MIN_BRINK_M)
     drops = np.bincount(patches[brinks], minlength=count)
     climbs = np.bincount(patches[feet], minlength=count)
-
-    surveyed_m2 = cover.present.sum() * cover.layers.cell_m**2
-    is_block = (cover.areas_m2 >= MIN_BLOCK_M2) & (cover.areas_m2 <= MAX_BLOCK_SHARE * surveyed_m2)
-    has_returns = np.isfinite(cover.layers.level).astype(np.uint8)
-    at_edge = cv2.erode(has_returns, NEIGHBOURS, borderValue=0) == 0
-    is_block &= share_of(cover.patches, at_edge) > 0
     is_block &= drops > DROP_SHARE_SOFT * (drops + climbs)
     is_block &= drops > np.sqrt(cover.areas_m2) / cover.layers.cell_m
     places = np.argwhere(brinks)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
@@ -22,6 +22,7 @@ from uavcrop.io.imagery.vendors import image_files
 from uavcrop.io.options import ImageOptions
 from uavcrop.io.paths import PathLike, as_paths
 from uavcrop.io.rasters.fill import with_collar, with_nodata
+from uavcrop.io.rasters.overview import read_preview
 from uavcrop.io.rasters.raster import Raster, crs_if_missing
 from uavcrop.runtime.errors import require
 
@@ -84,12 +85,26 @@ class Image:
             grid: The grid on to which the pixels are averaged or interpolated.
             names: The bands to read, in order.
         """
+        return self._read(Raster.read, grid, names)
+
+    def preview(self, grid: Grid, names: Sequence[str]) -> np.ndarray:
+        """Like `read`, for a coarse picture. All previews together decode a large image once.
+
+        Args:
+            grid: A grid over much of the image.
+            names: The bands to read, in order.
+        """
+        return self._read(read_preview, grid, names)
+
+    def _read(
+        self, read: Callable[[Raster, Grid], np.ndarray], grid: Grid, names: Sequence[str]
+    ) -> np.ndarray:
         bands = [self.bands[name] for name in names]
         parts = []
         for _, of_one_file in groupby(bands, key=lambda band: band.raster.path):
             rasters = [band.raster for band in of_one_file]
             indexes = [raster.indexes[0] for raster in rasters]
-            parts.append(rasters[0].bands(*indexes).read(grid))
+            parts.append(read(rasters[0].bands(*indexes), grid))
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
         for layer, band in zip(values, bands, strict=True):
             if band.gain not in (None, 1):

@@ -43,7 +43,7 @@ class Picture:
             names: Its bands to show. By default, true or false colour.
         """
         names = names or image.colours
-        values = image.read(preview_grid(image), names)
+        values = image.preview(preview_grid(image), names)
         values = values[:, np.isfinite(values).all(axis=0)]
         require(values.size, f"{image} holds no data.")
         low, high = np.percentile(values, [CLIPPED_PERCENT, 100 - CLIPPED_PERCENT], axis=1)

@@ -85,7 +85,9 @@ class Measure:
             grid: The grid on to which they are averaged or interpolated.
         """
         values: np.ndarray = self.raster.read(grid)[0]
-        return np.asarray(values * np.float32(self.gain) + np.float32(self.offset))
+        values *= np.float32(self.gain)
+        values += np.float32(self.offset)
+        return values
 
     def sample(self) -> np.ndarray:
         """Values from all over the file: enough to judge their unit."""

@@ -130,16 +130,16 @@ class Raster:
             stored = read_stored(source, self.indexes, window)
             nodata = source.nodatavals[self.indexes[0] - 1]
             uncovered = self._uncovered(source, window, stored, nodata)
-        gaps = np.zeros(stored.shape, bool)
-        if nodata is not None and stored.dtype != np.uint8:
-            gaps = stored == nodata
+        gaps = [*uncovered]
+        if nodata is not None and not np.isnan(nodata) and stored.dtype != np.uint8:
+            gaps.append(stored == nodata)
         if stored.dtype.kind != "u":
-            gaps |= (stored < UNDECLARED_NODATA) | (stored > LARGEST_VALUE)
-        for pixels in uncovered:
-            gaps |= pixels
+            gaps += [stored < UNDECLARED_NODATA, stored > LARGEST_VALUE]
         with np.errstate(over="ignore"):
             values = stored.astype(np.float32, copy=False)
-        np.copyto(values, np.nan, where=gaps)
+        for pixels in gaps:
+            if pixels.any():
+                np.copyto(values, np.nan, where=pixels)
         return values
 
     def _uncovered(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from uavcrop.geo.crs import same_crs
 from uavcrop.geo.grid import Grid, Window
 
 READ_SIDE = 1024  # source pixels at a time, which bounds the memory of a coarse view
@@ -22,7 +23,10 @@ WindowReader = Callable[[Window], np.ndarray]
 
 
 class _Positions(NamedTuple):
-    """Where each target pixel's centre lies in the source, counted from its first centre."""
+    """Where each target pixel's centre lies in the source, counted from its first centre.
+
+    Both are (rows, cols). If the two grids run parallel, they hold one row and one column.
+    """
 
     cols: np.ndarray
     rows: np.ndarray
@@ -33,6 +37,23 @@ class _Positions(NamedTuple):
         cols = np.floor(self.cols * steps + half).astype(np.float32) / steps
         rows = np.floor(self.rows * steps + half).astype(np.float32) / steps
         return _Positions(cols, rows)
+
+    def values_in(self, band: np.ndarray) -> np.ndarray:
+        """The band's values here, interpolated. Beyond its edge, the edge's values go on."""
+        if self.cols.ndim == 2:
+            return np.asarray(
+                cv2.remap(band, *self, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            )
+        return _along(_along(band, self.cols, axis=1), self.rows, axis=0)
+
+
+class _Squares(NamedTuple):
+    """A band, averaged over squares of its pixels."""
+
+    means: np.ndarray
+    """With gaps counted as 0."""
+    shares: np.ndarray | None
+    """How much of each square has data. None if there is no gap, which spares most of the work."""
 
 
 def resample(
@@ -61,7 +82,7 @@ def resample(
             continue
         positions = _positions(coarse.part(window), part)
         closest = positions.rounded(1)
-        between = None if nearest else positions.rounded(SUBPIXELS)
+        between = closest if nearest else positions.rounded(SUBPIXELS)
         for band, layer in zip(read(_finer(window, factor)), out, strict=True):
             layer[tile.slices] = _interpolated(_averaged(band, factor), closest, between)
 
@@ -72,28 +93,58 @@ def _finer(window: Window, factor: int) -> Window:
     return Window(row, col, window.height * factor, window.width * factor)
 
 
-def _averaged(band: np.ndarray, factor: int) -> np.ndarray:
-    """(rows, cols, 2): for each square, the mean with gaps as 0, and the share that has data."""
+def _averaged(band: np.ndarray, factor: int) -> _Squares:
+    means = _square_means(band, factor)
+    if np.isfinite(means).all():
+        return _Squares(means, None)
     valid = np.isfinite(band)
-    weighted = np.dstack([np.where(valid, band, np.float32(0)), valid.astype(np.float32)])
+    filled = np.where(valid, band, np.float32(0))
+    return _Squares(_square_means(filled, factor), _square_means(valid.astype(np.float32), factor))
+
+
+def _square_means(band: np.ndarray, factor: int) -> np.ndarray:
+    """Whole rows are added first, which vector instructions do far faster than OpenCV's resize."""
     if factor == 1:
-        return weighted
-    size = band.shape[1] // factor, band.shape[0] // factor
-    return np.asarray(cv2.resize(weighted, size, interpolation=cv2.INTER_AREA))
+        return band
+    row_sums = band.reshape(-1, factor, band.shape[1]).sum(axis=1)
+    sums = row_sums[:, ::factor].copy()
+    for col in range(1, factor):
+        sums += row_sums[:, col::factor]
+    return np.asarray(sums / np.float32(factor**2))
 
 
-def _interpolated(
-    weighted: np.ndarray, closest: _Positions, between: _Positions | None
-) -> np.ndarray:
+def _interpolated(squares: _Squares, closest: _Positions, between: _Positions) -> np.ndarray:
     """A pixel has data if the nearest averaged square mostly does."""
-    nearest = cv2.remap(weighted, *closest, cv2.INTER_NEAREST)
-    mixed = cv2.remap(weighted, *between, cv2.INTER_LINEAR) if between else nearest
-    has_data = nearest[..., 1] >= 0.5
+    values = between.values_in(squares.means)
+    if squares.shares is None:
+        return values
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.where(has_data, mixed[..., 0] / mixed[..., 1], np.nan)
+        values /= between.values_in(squares.shares)
+    values[closest.values_in(squares.shares) < 0.5] = np.nan
+    return values
+
+
+def _along(band: np.ndarray, places: np.ndarray, axis: int) -> np.ndarray:
+    """Linear interpolation at fractional rows or columns."""
+    whole = np.floor(places)
+    fractions = np.expand_dims(places - whole, 1 - axis)
+    before = whole.astype(np.intp)
+    values = band.take(before, axis, mode="clip")
+    if fractions.any():
+        rises = band.take(before + 1, axis, mode="clip")
+        rises -= values
+        rises *= fractions
+        values += rises
+    return np.asarray(values)
 
 
 def _positions(source: Grid, target: Grid) -> _Positions:
+    are_upright = source.transform.b == source.transform.d == 0
+    are_upright &= target.transform.b == target.transform.d == 0
+    if are_upright and same_crs(source.crs, target.crs):
+        cols, _ = source.pixels_of(target, np.arange(target.width) + 0.5, np.zeros(1))
+        _, rows = source.pixels_of(target, np.zeros(1), np.arange(target.height) + 0.5)
+        return _Positions(cols - 0.5, rows - 0.5)
     knot_cols, across = _knots(target.width)
     knot_rows, down = _knots(target.height)
     cols, rows = source.pixels_of(target, *np.meshgrid(knot_cols + 0.5, knot_rows + 0.5))
