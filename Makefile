@@ -4,7 +4,7 @@ READY := .venv/.ready
 # A folder of public data sets for the benchmarks and tests that use them: see docs/benchmarks.md.
 export UAVCROP_DATA ?= ../shared/data
 
-.PHONY: demo test lint docs pictures bench bench-flight
+.PHONY: demo test lint docs pictures bench bench-flight bench-gpu
 
 $(READY): setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -37,3 +37,6 @@ bench: $(READY)
 
 bench-flight: $(READY)
 	$(BIN)/python -m benchmarks flight
+
+bench-gpu: $(READY)
+	$(BIN)/python -m benchmarks gpu

@@ -9,7 +9,7 @@ from pathlib import Path
 USUAL = (
     *("chm", "ground", "heights", "features", "farmland", "parcels"),
     *("crops", "forest", "no_crop", "survey", "faults"),
-    *("trial", "series", "cluster"),
+    *("trial", "series", "cluster", "int8"),
 )
 
 logging.getLogger("uavcrop").setLevel(logging.ERROR)

@@ -6,7 +6,12 @@ import torch
 
 from tests.parcels.fake_gpu import fake_gpu
 from tests.parcels.tiny_sam import tiny_sam
+from uavcrop.parcels.boundaries.evidence import evidence_for
+from uavcrop.parcels.boundaries.network import BoundaryNetwork
+from uavcrop.parcels.protocol import OtherDate, TileImage
+from uavcrop.parcels.sam import guided
 from uavcrop.parcels.sam.predictors import Sam2Predictor, SamPredictor
+from uavcrop.parcels.sam.votes import Jury, Thresholds, with_votes
 from uavcrop.runtime.devices import fast_dtype
 
 CUDA = torch.device("cuda", 0)
@@ -33,13 +38,32 @@ def check_answers(predictor, tile):
     assert ious.shape == (5, 3)
     assert logits.device == ious.device == predictor.device
     assert logits.dtype == torch.float32
+    return embeddings[1]
 
 
 @on_each_gpu
-def test_sam_stays_on_the_gpu(device):
+def test_sam_and_its_votes_stay_on_the_gpu(device):
     sam = tiny_sam()
     with fake_gpu():
-        check_answers(SamPredictor(sam, device, fast_dtype(device)), TILE)
+        predictor = SamPredictor(sam, device, fast_dtype(device))
+        embedding = check_answers(predictor, TILE)
+        on_cells = torch.zeros(64, 64, device=device)
+        jury = Jury(on_cells, on_cells == 0, Thresholds(0.5, 0.5))
+        votes = guided._all_votes(predictor, embedding, np.zeros((5, 2), np.float32), jury)
+        assert with_votes(torch.zeros(256, 256, device=device), votes).device == device
+
+
+@on_each_gpu
+def test_the_boundary_network_stays_on_the_gpu(device):
+    everywhere = np.ones((256, 256), bool)
+    tile = TileImage(0, TILE, everywhere, 1.0, other_dates=(OtherDate(TILE, everywhere),))
+    with torch.device("meta"):
+        network = BoundaryNetwork().eval()
+    with fake_gpu():
+        boundaries, farmland = evidence_for(tile, network.to(device))
+    assert boundaries.shape == (2, 256, 256)
+    assert boundaries.device == farmland.device == device
+    assert boundaries.dtype == torch.float32
 
 
 @on_each_gpu

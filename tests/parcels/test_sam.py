@@ -18,12 +18,12 @@ from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import TileImage
 from uavcrop.parcels.sam import attention, checkpoints, encoder, predictors, stock
 from uavcrop.parcels.sam.decoder import decode, encode_points
-from uavcrop.parcels.sam.int8 import Int8Linear, is_faster_in_int8
+from uavcrop.parcels.sam.int8 import Int8Linear, has_int8_kernels
 from uavcrop.runtime import weights
 from uavcrop.runtime.threads import one_torch_thread
 
 CPU = torch.device("cpu")
-needs_int8 = pytest.mark.skipif(not is_faster_in_int8(CPU, torch.float32), reason="No AVX2.")
+needs_int8 = pytest.mark.skipif(not has_int8_kernels(), reason="No AVX2.")
 
 
 @pytest.fixture
@@ -189,7 +189,7 @@ def test_the_papers_way_is_the_stock_generator_with_each_crop_encoded_once(tiny_
 def test_the_papers_way_survives_a_tile_without_masks(tiny_file):
     sam = checkpoints.load_sam(tiny_file)
     parameters = {"points_per_side": 1, "pred_iou_thresh": 1, "crop_n_layers": 1}
-    assert stock._generate(sam, np.zeros((64, 64, 3), np.uint8), parameters) == []
+    assert stock.generate_masks(sam, np.zeros((64, 64, 3), np.uint8), parameters) == []
 
 
 def test_the_paper_preset_draws_smaller_masks_over_larger(cli, tiny_file, image, monkeypatch):
@@ -218,13 +218,15 @@ def test_the_paper_preset_draws_smaller_masks_over_larger(cli, tiny_file, image,
 
 def test_the_networks_and_their_training_import_without_gdal():
     modules = [
+        "benchmarks.gpu",
         "uavcrop.parcels.sam.guided",
         "uavcrop.parcels.sam.stock",
         "uavcrop.farmland.vlm.checkpoint",
         "uavcrop.farmland.vlm.loss",
         "uavcrop.runtime.training.loop",
     ]
-    code = f"import sys, {', '.join(modules)}; print({{'rasterio', 'pyogrio'}} & set(sys.modules))"
+    geographic = {"rasterio", "pyogrio", "shapely", "geopandas", "pyproj"}
+    code = f"import sys, {', '.join(modules)}; print({geographic} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

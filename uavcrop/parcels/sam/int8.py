@@ -18,15 +18,9 @@ SAMPLE_STRIDE = 17  # tokens; it shares no factor with a tile's side, so every c
 TINY = 1e-6  # keeps a flat channel or token from dividing by zero
 
 
-def is_faster_in_int8(device: torch.device, dtype: torch.dtype) -> bool:
-    """Whether `Int8Linear` is faster than a linear layer in the given type.
-
-    Args:
-        device: Where the layer runs.
-        dtype: The fastest floating-point type there.
-    """
-    has_kernels = torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
-    return device.type == "cpu" and dtype == torch.float32 and has_kernels
+def has_int8_kernels() -> bool:
+    """Whether this processor and this build of torch can run `Int8Linear` quickly."""
+    return bool(torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported())
 
 
 def convert_to_int8(network: nn.Module) -> None:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from uavcrop.parcels.sam.checkpoints import PIXEL_MEAN, PIXEL_STD, load_sam
 from uavcrop.parcels.sam.decoder import decode, encode_points
 from uavcrop.parcels.sam.encoder import encode
-from uavcrop.parcels.sam.int8 import convert_to_int8, is_faster_in_int8
+from uavcrop.parcels.sam.int8 import convert_to_int8, has_int8_kernels
 from uavcrop.runtime.devices import Batches, fast_dtype, out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.weights import load_pretrained, model_folder
@@ -23,6 +23,7 @@ from uavcrop.runtime.weights import load_pretrained, model_folder
 FILE_SUFFIXES = (".pth", ".pt", ".safetensors")
 
 # A processor gains nothing from batches, and `Int8Linear` must see one tile at a time.
+# A GPU's batches are judgements that suit a card of 4 GB, and they are halved if need be.
 TILES_AT_ONCE = {"cpu": 1, "cuda": 4, "mps": 1}
 PROMPTS_AT_ONCE = {"cpu": 2, "cuda": 64, "mps": 16}
 
@@ -44,13 +45,6 @@ class Predictor(Protocol):
 
         Args:
             tiles: Any number of them, each uint8 (1024, 1024, 3).
-        """
-
-    def embed(self, rgb: np.ndarray) -> Any:
-        """The embedding of one tile.
-
-        Args:
-            rgb: uint8 (1024, 1024, 3).
         """
 
     def answer(self, embedding: Any, points: Tensor) -> tuple[Tensor, Tensor]:
@@ -85,10 +79,6 @@ class _BatchingPredictor(ABC):
     def embed_all(self, tiles: Sequence[np.ndarray]) -> list[Any]:
         """See `Predictor.embed_all`."""
         return self._tile_batches.map(self._embed_batch, tiles)
-
-    def embed(self, rgb: np.ndarray) -> Any:
-        """See `Predictor.embed`."""
-        return self.embed_all([rgb])[0]
 
     @torch.no_grad()
     def _embed_batch(self, tiles: Sequence[np.ndarray]) -> list[Any]:
@@ -174,6 +164,18 @@ class Sam2Predictor(_BatchingPredictor):
         return [[scale[tile, None] for scale in scales] for tile in range(len(pixels))]
 
 
+def best_dtype(device: torch.device) -> torch.dtype:
+    """The number type in which the first SAM's encoder is fastest.
+
+    Args:
+        device: Where it runs.
+    """
+    dtype = fast_dtype(device)
+    if device.type == "cpu" and dtype == torch.float32 and has_int8_kernels():
+        return torch.int8
+    return dtype
+
+
 def locate_weights(model: str) -> Path:
     """The file or folder of a model's weights, which are downloaded if need be.
 
@@ -213,13 +215,10 @@ def load_predictor(model: str, device: str) -> Predictor:
     """
     torch_device = pick_device(device)
     weights = locate_weights(model)
-    dtype = fast_dtype(torch_device)
     with out_of_memory_as_error(torch_device):
         if is_sam2(weights):
             from transformers import Sam2Model
 
             sam2 = load_pretrained(Sam2Model, model, dtype=torch.float32)
-            return Sam2Predictor(sam2, torch_device, dtype)
-        if is_faster_in_int8(torch_device, dtype):
-            dtype = torch.int8
-        return SamPredictor(load_sam(weights), torch_device, dtype)
+            return Sam2Predictor(sam2, torch_device, fast_dtype(torch_device))
+        return SamPredictor(load_sam(weights), torch_device, best_dtype(torch_device))

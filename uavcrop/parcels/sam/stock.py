@@ -59,13 +59,36 @@ class StockSam(Segmenter):
         with out_of_memory_as_error(device):
             sam = _load(self.options.model, device)
             sam.image_encoder.memory = memory
-            masks = _generate(sam, tile.pixels, self.options.sam_parameters)
+            masks = generate_masks(sam, tile.pixels, self.options.sam_parameters)
         masks.sort(key=itemgetter("area"), reverse=True)
         labels = np.zeros(tile.valid.shape, np.int32)
         for label, mask in enumerate(masks, start=1):
             labels[rle_to_mask(mask["segmentation"])] = label
         qualities = [min(mask["predicted_iou"], 1) for mask in masks]
         return Labelling(labels, np.array([0, *qualities]))
+
+
+def generate_masks(
+    sam: Sam, rgb: np.ndarray, parameters: Mapping[str, float]
+) -> list[dict[str, Any]]:
+    """The generator's masks. Its batch is halved whenever memory runs out.
+
+    Args:
+        sam: The network, on its device.
+        rgb: uint8 (rows, cols, 3).
+        parameters: The generator's, by name.
+    """
+    batch_size = POINTS_PER_BATCH
+    while True:
+        generator = _Generator(
+            sam, points_per_batch=batch_size, output_mode="uncompressed_rle", **parameters
+        )
+        try:
+            return list(generator.generate(rgb))
+        except RuntimeError as error:
+            if batch_size == 1 or not is_out_of_memory(error):
+                raise
+            batch_size //= 2
 
 
 class _RememberingEncoder(nn.Module):
@@ -120,18 +143,3 @@ def _load(model: str, device: torch.device) -> Sam:
     sam = load_sam(locate_weights(model)).to(device)
     sam.image_encoder = _RememberingEncoder(sam.image_encoder)
     return sam
-
-
-def _generate(sam: Sam, rgb: np.ndarray, parameters: Mapping[str, float]) -> list[dict[str, Any]]:
-    """The generator's masks. Its batch is halved whenever memory runs out."""
-    batch_size = POINTS_PER_BATCH
-    while True:
-        generator = _Generator(
-            sam, points_per_batch=batch_size, output_mode="uncompressed_rle", **parameters
-        )
-        try:
-            return list(generator.generate(rgb))
-        except RuntimeError as error:
-            if batch_size == 1 or not is_out_of_memory(error):
-                raise
-            batch_size //= 2
