@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 USUAL = (
-    *("chm", "ground", "heights", "features", "farmland", "parcels"),
+    *("chm", "ground", "heights", "features", "cover", "farmland", "parcels"),
     *("crops", "forest", "no_crop", "survey", "faults"),
     *("trial", "series", "cluster", "int8"),
 )

@@ -108,6 +108,15 @@ def test_overlapping_tiny_and_outside_parcels(table):
     assert np.isnan(rows["ndvi"][3])
 
 
+def test_a_parcel_may_have_holes_and_several_parts(table):
+    values = np.full((5, 40, 48), 0.1, np.float32)
+    values[4, 5:15, 5:15] = 0.9
+    values[4, :, 30:] = 0.3
+    ring = plot(0, 0, 20, 20).difference(plot(5, 5, 15, 15))
+    rows = table([ring, ring.union(plot(30, 0, 40, 30))], "--only", "ndvi", values=values)
+    assert rows["ndvi"].tolist() == pytest.approx([0, 0.25])
+
+
 def test_a_margin_drops_edges_but_no_narrow_plot(table):
     values = np.full((5, 40, 48), 0.1, np.float32)
     values[4, 3:17, 3:17] = 0.5

@@ -145,6 +145,14 @@ def test_like_copies_how_plants_are_found_and_unlike_tables_do_not_mix(measure, 
         load_dataset([tmp_path / "first.parquet", tmp_path / "usual.parquet"])
 
 
+def test_cover_is_classified_by_only_where_the_indices_do_not_show_the_soil(measure, tmp_path):
+    for options, is_used in (({}, False), ({"plants_only": True}, True), ({"only": "cover"}, True)):
+        measure(**options)
+        dataset = load_dataset([tmp_path / "t.parquet"])
+        assert ("cover" in dataset.features) == is_used
+        assert "cover" not in dataset.parcels
+
+
 def test_an_attribute_called_cover_in_an_older_table_is_no_feature(tmp_path):
     table = pd.DataFrame(
         {"parcel_id": [1, 2], "cover": ["film", "none"], "area_m2": 9, "ndvi": 0.5}

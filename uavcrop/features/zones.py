@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -78,7 +79,8 @@ def parcel_zones(parcels: gpd.GeoSeries, grid: Grid) -> np.ndarray:
     zones = transformed(parcels.to_numpy(), ~grid.transform)
     zones[~np.isfinite(shapely.bounds(zones)).all(axis=1)] = shapely.Polygon()
     is_thin = shapely.area(zones) < np.maximum(SMALL_PIXELS, shapely.length(zones))
-    for index in np.flatnonzero(is_thin & ~shapely.is_empty(zones)):
+    thin = np.flatnonzero(is_thin & ~shapely.is_empty(zones))
+    for index in thin[~_holds_middle_pixel(zones[thin])]:
         zones[index] = _with_a_pixel(zones[index])
     return zones
 
@@ -130,13 +132,25 @@ def pixel_runs(tile: Tile) -> Runs:
     transform = Affine.translation(window.col, window.row)
     found = [np.empty((0, len(Runs._fields)), np.int64)]
     for layer in np.unique(tile.layers):
-        members = np.flatnonzero(tile.layers == layer).tolist()
-        numbered = [(tile.zones[index], index + 1) for index in members]
+        members = np.flatnonzero(tile.layers == layer)
+        numbered = _as_geojson(tile.zones[members], numbers=members + 1)
         labels = features.rasterize(numbered, shape, transform=transform, dtype="int32")
         found.append(_runs(labels))
     table = np.concatenate(found)
     by_row = np.argsort(table[:, 0], kind="stable")
     return Runs(*np.ascontiguousarray(table[by_row].T))
+
+
+def _as_geojson(zones: np.ndarray, numbers: np.ndarray) -> list[tuple[dict[str, Any], int]]:
+    """Each polygon with its zone's number. shapely's own conversion takes longer than drawing."""
+    polygons, zone_of_polygon = shapely.get_parts(zones, return_index=True)
+    rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
+    points = shapely.get_coordinates(rings).tolist()
+    edges = pairwise([0, *np.cumsum(shapely.get_num_coordinates(rings)).tolist()])
+    shapes: list[dict[str, Any]] = [{"type": "Polygon", "coordinates": []} for _ in polygons]
+    for polygon, (first, last) in zip(polygon_of_ring.tolist(), edges, strict=True):
+        shapes[polygon]["coordinates"].append(points[first:last])
+    return list(zip(shapes, numbers[zone_of_polygon].tolist(), strict=True))
 
 
 def _inset(parcels: gpd.GeoSeries, margin_m: float) -> gpd.GeoSeries:
@@ -150,6 +164,13 @@ def _inset(parcels: gpd.GeoSeries, margin_m: float) -> gpd.GeoSeries:
         result[waiting[enough]] = inner[enough]
         waiting = waiting[~enough]
     return gpd.GeoSeries(result, crs=parcels.crs)
+
+
+def _holds_middle_pixel(zones: np.ndarray) -> np.ndarray:
+    """Whether each holds the centre of the pixel at its middle: a quick test that most pass."""
+    bounds = shapely.bounds(zones)
+    centres = np.floor((bounds[:, :2] + bounds[:, 2:]) / 2) + 0.5
+    return np.asarray(shapely.contains_xy(zones, *centres.T))
 
 
 def _with_a_pixel(zone: shapely.Geometry) -> shapely.Geometry:
