@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tests.windows import files_open_here
 from uavcrop.io.paths import require_valid_name
 from uavcrop.io.rasters.datasets import dataset
 from uavcrop.io.staging import staged
+from uavcrop.io.tables.archives import unpack
 from uavcrop.runtime.errors import OutputError
 from uavcrop.runtime.open_files import release
 
@@ -158,3 +160,11 @@ def test_names_that_windows_forbids(name):
 @pytest.mark.parametrize("name", [r"C:\a.csv", r"\\?\D:\a.csv", r"\\nas\aux2\null.tif", r"..\a"])
 def test_names_that_windows_allows(name):
     assert require_valid_name(PureWindowsPath(name)) is None
+
+
+def test_a_zipped_table_is_unpacked_under_a_name_that_windows_allows(tmp_path):
+    with ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("con/aux.csv", "a,b")
+    [table] = unpack(tmp_path / "a.zip", tmp_path / "unpacked", "a.zip").values()
+    require_valid_name(PureWindowsPath(table))
+    assert table.read_text() == "a,b"

@@ -14,7 +14,7 @@ from torch import nn
 from tests.builders import plot, write_raster, write_vector
 from uavcrop.geo.overlapping import Blend
 from uavcrop.io.imagery.image import open_image
-from uavcrop.runtime.errors import InputError
+from uavcrop.runtime.errors import InputError, OutputError
 from uavcrop.runtime.options import Options, option
 from uavcrop.runtime.progress import silent
 from uavcrop.runtime.training import checkpoints
@@ -214,6 +214,16 @@ def test_another_jobs_work_goes_only_with_overwrite_and_the_users_files_never(tm
     with pytest.raises(InputError):
         WorkFolder(tmp_path).claim({}, overwrite=True)
     assert work.path.exists()
+
+
+def test_an_unfinished_run_that_is_held_open_stays_whole(windows, tmp_path):
+    work = WorkFolder(tmp_path / "unfinished")
+    work.claim({"seed": 1}, overwrite=False)
+    work.best_weights(5).write_text("weights")
+    windows.hold(work.best_weights(5))
+    with pytest.raises(OutputError, match="open in another program"):
+        work.claim({"seed": 2}, overwrite=True)
+    assert len(list(work.path.iterdir())) == 2
 
 
 def test_warm_up_then_decay():

@@ -38,6 +38,7 @@ def with_description(checkpoint_folder, folder, **changes):
     return folder
 
 
+@pytest.mark.usefixtures("windows")
 def test_a_tiny_model_learns(cli, trained, dataset):
     assert trained.miou > 0.85
     assert [path.name for path in trained.path.iterdir()] == ["model.safetensors"]
@@ -54,6 +55,7 @@ def test_a_plain_picture_is_segmented(cli, trained, dataset, tmp_path):
     assert result["resolution_m"] is None
 
 
+@pytest.mark.usefixtures("windows")
 def test_drone_imagery_with_gaps(cli, trained, mosaic, tmp_path):
     model = ["--checkpoint", trained.path, "--prompt", "Flat fields <image>."]
     extras = ["--probabilities", tmp_path / "p.tif", "--polygons", tmp_path / "f.gpkg"]
@@ -78,6 +80,7 @@ def test_the_network_is_a_finder_that_needs_only_the_image(trained, mosaic, tmp_
     assert result.farmland_share == pytest.approx(11 / 23, abs=0.06)
 
 
+@pytest.mark.usefixtures("windows")
 def test_a_stopped_run_resumes_to_the_same_weights(tiny, dataset, tmp_path):
     recipe = Recipe(steps=4, accumulation=2, batch_size=2, validate_every=2, cached_views=0)
     whole = vlm_train(dataset, tmp_path / "whole", config=tiny, recipe=recipe)

@@ -98,6 +98,7 @@ def _classed_cloud(search: Search) -> Cloud:
         input=json.dumps(stages, ensure_ascii=False),
         capture_output=True,
         encoding="utf-8",
+        errors="replace",  # Windows words its own errors in a code page
     )
     require(run.returncode == 0, f"PDAL failed: {run.stderr.strip()[-500:]}")
     with laspy.open(result) as reader:

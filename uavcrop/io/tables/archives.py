@@ -4,6 +4,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
+from uavcrop.io.paths import WINDOWS_DEVICE
 from uavcrop.io.tables.sheets import SHEET_SUFFIXES
 from uavcrop.runtime.errors import InputError, LimitError, require
 
@@ -59,8 +60,14 @@ def _extract(archive: ZipFile, members: list[ZipInfo], folder: Path, subject: st
         )
     for member in members:
         # Some Windows programs part folders with a backslash. zipfile keeps every name in `folder`.
-        member.filename = member.filename.replace("\\", "/")
+        names = member.filename.replace("\\", "/").split("/")
+        member.filename = "/".join(map(_no_device, names))
         archive.extract(member, folder)
+
+
+def _no_device(name: str) -> str:
+    """Windows would take `aux.shp` for a device, and keep nothing of it."""
+    return f"_{name}" if WINDOWS_DEVICE.fullmatch(name) else name
 
 
 def _is_needed(member: ZipInfo) -> bool:

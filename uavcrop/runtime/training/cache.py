@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor
+
+from uavcrop.runtime.moving import move
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class ViewCache:
         self.folder.mkdir(parents=True, exist_ok=True)
         partial = self._file(view).with_suffix(".part")
         partial.write_bytes(save(tensors))
-        partial.replace(self._file(view))
+        move(partial, self._file(view))
 
     def load(self, view: int) -> dict[str, Tensor]:
         """The tensors of a view.
@@ -42,7 +44,7 @@ class ViewCache:
         Args:
             view: Its number, from 0.
         """
-        return load_file(self._file(view))
+        return load(self._file(view).read_bytes())  # Windows cannot delete a mapped file
 
     def _file(self, view: int) -> Path:
         return self.folder / f"{view}.safetensors"

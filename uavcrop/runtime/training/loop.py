@@ -14,6 +14,7 @@ from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader, Dataset, Subset
 
 from uavcrop.runtime.devices import fast_dtype
+from uavcrop.runtime.errors import OutputError
 from uavcrop.runtime.progress import Progress, silent, tracked
 from uavcrop.runtime.training.cache import ViewCache
 from uavcrop.runtime.training.checkpoints import FILE_NAME, load_learnt_state, save_learnt_state
@@ -187,7 +188,10 @@ class Trainer:
     def finish(self) -> None:
         """Delete the work folder. Call this once the checkpoint is safely written."""
         if self.is_main:
-            self._work.remove()
+            try:
+                self._work.remove()
+            except OutputError as error:
+                log.warning("%s", error)
 
     def _wait_for_everyone(self) -> None:
         if self._waiting_group is not None:

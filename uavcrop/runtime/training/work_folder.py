@@ -1,13 +1,14 @@
 """Where an unfinished training run keeps what it needs to resume."""
 
 import json
-import shutil
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from uavcrop.runtime.errors import require
+from uavcrop.runtime.errors import OutputError, require
+from uavcrop.runtime.moving import move, remove_folder
 
 FOLDER_NAME = "unfinished"
 STATE_PATTERN = "state-*"
@@ -43,8 +44,16 @@ class WorkFolder:
         note.write_text(description, "utf-8")
 
     def remove(self) -> None:
-        """Delete the folder and all that is in it."""
-        shutil.rmtree(self.path)
+        """Delete the folder whole, or not at all: a later run would resume from what is left."""
+        discarded = self.path.with_name(f".{self.path.name}-{secrets.token_hex(3)}")
+        try:
+            move(self.path, discarded)
+        except PermissionError as error:
+            raise OutputError(
+                f"{self.path} cannot be deleted, because it or a file in it is open in another "
+                "program. Close that, and delete the folder."
+            ) from error
+        remove_folder(discarded)
 
     @property
     def views(self) -> Path:
@@ -67,10 +76,11 @@ class WorkFolder:
         Args:
             step: How many steps it is the result of.
         """
-        latest = self.new_state.rename(self.path / f"state-{step:09}")
+        latest = self.path / f"state-{step:09}"
+        move(self.new_state, latest)
         for state in list(self.path.glob(STATE_PATTERN)):
             if state != latest:
-                shutil.rmtree(state)
+                remove_folder(state)
 
     def best_weights(self, step: int) -> Path:
         """The file of the weights that were the best so far at a step.
