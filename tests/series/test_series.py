@@ -102,6 +102,15 @@ def test_a_wide_table_has_a_column_for_each_feature_and_date(tmp_path):
     assert not any(name.startswith("exg") for name in wide)
 
 
+def test_headings_that_were_retyped_are_the_same_columns(tmp_path):
+    paths = write(tmp_path, [table_of(0)])
+    lines = ["Parcel Id,Flight Date,VARIETY,NDVI", "007,21 May 2022,=B2,1"]
+    (tmp_path / "typed.csv").write_text("\n".join(lines))
+    table = merged([*paths, tmp_path / "typed.csv"]).long_table()
+    assert list(table) == ["parcel_id", "flight_date", "variety", "area_m2", "seen_share", "ndvi"]
+    assert list(table["ndvi"][:2]) == pytest.approx([0.2, 1])
+
+
 def test_attributes_that_differ_stay_with_their_dates(tmp_path):
     tables = [table_of(0, stage=10, block=[1, 1, 2, 2]), table_of(1, stage=["30+", "31", "", "9"])]
     series = merged(write(tmp_path, tables))

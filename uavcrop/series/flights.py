@@ -1,6 +1,7 @@
 """Read feature tables as flights: the rows of one date, by parcel."""
 
 import datetime
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from uavcrop.io.tables.schema import (
     FeatureSettings,
     check_format,
     features_in,
+    is_feature,
 )
 from uavcrop.io.tables.sheets import column_list, find_column, require_column
 from uavcrop.runtime.errors import InputError, require
@@ -67,6 +69,7 @@ def read_flights(
         f"--dates names {len(options.dates)} dates for {len(paths)} tables. Give one for each.",
     )
     tables = [read_table(path, reading.encoding, reading.layer) for path in paths]
+    _spell_alike(tables)
     given = parse_dates(options.dates, "--dates")
     calendar = {} if given else _stated_dates(tables, paths)
 
@@ -98,8 +101,7 @@ def by_id(table: pd.DataFrame, id_column: str | None, subject: object) -> pd.Dat
             f"It has {column_list(table)}.",
         )
     is_whole = table[column].dtype == np.int64  # most are, and need no tidying
-    ids = pd.Index(table[column].astype("str") if is_whole else as_text(table[column]))
-    ids = ids.rename(None)
+    ids = pd.Index(table[column].astype("str").array if is_whole else as_text(table[column]))
     blank = table.index[ids == ""]
     require(blank.empty, f"{subject} has no {column} in row {listed(blank)}. Fill it in.")
     repeated = ids[ids.duplicated()].unique()
@@ -117,6 +119,19 @@ def could_be_measured(column: pd.Series) -> bool:
     is_code = IDENTIFIER_NAME.fullmatch(name) or NAMING.fullmatch(name)
     is_numbers = pd.api.types.is_any_real_numeric_dtype(column)
     return is_numbers and not is_code and name not in ("area_m2", SEEN)
+
+
+def _spell_alike(tables: list[pd.DataFrame]) -> None:
+    """Give a column one name in all tables, though someone retyped it as `NDVI` or `Parcel Id`."""
+    spellings = {name: name for name in (ID, DATE, SEEN, "area_m2")}
+    for table in tables:
+        names = list(map(str, table.columns))
+        for number, name in enumerate(names):
+            key = re.sub(r"\s+", "_", name.lower())
+            spelling = spellings.setdefault(key, key if is_feature(key) else name)
+            if spelling not in names:
+                names[number] = spelling
+        table.columns = pd.Index(names)
 
 
 def _is_ours(table: pd.DataFrame) -> bool:
