@@ -10,7 +10,7 @@ import pytest
 
 from tests.builders import UTM, plot
 from uavcrop.io.options import TableOptions
-from uavcrop.io.tables import sheets
+from uavcrop.io.tables import own_csv, sheets
 from uavcrop.io.tables.files import read_table, write_table
 from uavcrop.io.tables.schema import FeatureSettings
 from uavcrop.products.formats import large_workbook
@@ -93,6 +93,27 @@ def test_a_large_csv_file_reads_as_a_small_one_does(tmp_path, monkeypatch):
     write_table(table, tmp_path / "large.csv", {})
     small = read_table(tmp_path / "small.csv")
     pd.testing.assert_frame_equal(read_table(tmp_path / "large.csv"), small, check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text,
+        lambda text: "Trial of 2022\n" + text,
+        lambda text: text.replace("\n", "\n\n"),
+        lambda text: text + "Total,,32,,,1.7,\n",
+        lambda text: text.replace(",0.8,", ',"0,8",'),
+    ],
+)
+def test_a_large_table_of_ours_reads_the_same_by_the_quick_way(tmp_path, monkeypatch, edit):
+    [path] = write(tmp_path, [table_of(1)], [".csv"])
+    text = path.read_text("utf-8-sig")
+    path.write_text(edit(text), "utf-8-sig")
+    as_any_sheet = read_table(path)
+    monkeypatch.setattr(own_csv, "LARGE_BYTES", 0)
+    pd.testing.assert_frame_equal(read_table(path), as_any_sheet)
+    quick = own_csv.read_own_features(path, "table", ["parcel_id"])
+    assert (quick is not None) == (edit(text) == text)
 
 
 def test_a_wide_table_has_a_column_for_each_feature_and_date(tmp_path):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from uavcrop.geo.grid import Grid
+from uavcrop.io.imagery.greenness import NDVI_BANDS, read_greenness, shows_greenness
 from uavcrop.io.imagery.image import Image
 
 GREEN_NDVI = 0.6
@@ -19,16 +20,10 @@ def green_score(image: Image | None, grid: Grid) -> np.ndarray:
         image: The orthomosaic, if there is one.
         grid: The cells to score.
     """
-    names = set(image.names) if image else set()
-    with np.errstate(invalid="ignore"):  # black cells
-        if image and {"nir", "red"} <= names:
-            nir, red = np.maximum(image.read(grid, ["nir", "red"]), 0)
-            return np.asarray((nir - red) / (nir + red) / GREEN_NDVI, np.float32)
-        if image and {"red", "green", "blue"} <= names:
-            red, green, blue = np.maximum(image.read(grid, ["red", "green", "blue"]), 0)
-            excess = (2 * green - red - blue) / (red + green + blue)
-            return np.asarray(excess / GREEN_EXCESS, np.float32)
-    return np.full(grid.shape, np.nan, np.float32)
+    if not (image and shows_greenness(image)):
+        return np.full(grid.shape, np.nan, np.float32)
+    limit = GREEN_NDVI if set(NDVI_BANDS) <= set(image.names) else GREEN_EXCESS
+    return np.asarray(read_greenness(image, grid) / limit, np.float32)
 
 
 def greenness(score: np.ndarray) -> np.ndarray:

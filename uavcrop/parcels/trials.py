@@ -146,7 +146,7 @@ def _mean_cell(detail: np.ndarray, has_data: np.ndarray, waves: tuple[Wave, Wave
     sums, counts = ndimage.gaussian_filter([sums, counts], 1, mode="wrap", axes=(1, 2))
     cell = sums / np.where(counts > 0, counts, 1)
     alleys = (cell.mean(axis=1).argmin(), cell.mean(axis=0).argmin())
-    return np.roll(cell, np.negative(alleys), axis=(0, 1))
+    return np.asarray(np.roll(cell, np.negative(alleys), axis=(0, 1)))
 
 
 def _is_plot(cell: np.ndarray, waves: tuple[Wave, Wave]) -> bool:

@@ -111,8 +111,8 @@ def _numbers_in(text: str) -> list[float]:
 
 def _longitude_and_latitude(text: str) -> list[float]:
     """From two angles whose letters say which is which."""
-    eastward = []
-    northward = []
+    eastward: list[float] = []
+    northward: list[float] = []
     for degrees, minutes, seconds, letter in COMPASS_ANGLE.findall(text):
         angle = float(degrees) + float(minutes or 0) / 60 + float(seconds or 0) / 3600
         axis = eastward if letter in "EW" else northward

@@ -145,7 +145,7 @@ def _date_column(table: pd.DataFrame) -> str | None:
 
 def _stated_dates(tables: list[pd.DataFrame], paths: Sequence[Path]) -> dict[str, datetime.date]:
     """All are read together, so that one settles the order of day and month for the rest."""
-    sources = {}
+    sources: dict[str, Path] = {}
     for table, path in zip(tables, paths, strict=True):
         column = _date_column(table)
         if column:

@@ -22,6 +22,7 @@ from uavcrop.io.tables.cells import Cells
 from uavcrop.io.tables.download import download
 from uavcrop.io.tables.kml import read_folders
 from uavcrop.io.tables.layers import RECORD_KEY, Layer, numbered
+from uavcrop.io.tables.own_csv import read_own_features
 from uavcrop.io.tables.shapefile import restore_fields
 from uavcrop.io.tables.shapes import geometry_from_text
 from uavcrop.io.tables.sheets import (
@@ -92,6 +93,11 @@ def _plain_layers(
     path: Path, encoding: str | None, subject: str, text_columns: list[str] | None = None
 ) -> list[Layer]:
     suffix = path.suffix.lower()
+    if suffix == ".csv" and text_columns is not None:
+        own = read_own_features(path, subject, text_columns)
+        if own is not None:
+            read = cache(partial(geometry_from_text, own))
+            return [Layer(path.stem, "sheet", read, read)]
     if suffix in TEXT_SUFFIXES:
         return [_sheet(path.stem, partial(read_text_cells, path, encoding, subject, text_columns))]
     if suffix in WORKBOOK_SUFFIXES:

@@ -98,7 +98,8 @@ def _draw_chart(axes: Axes, chart: Panel, dates: list[datetime.date]) -> None:
     days = np.array([(date - dates[0]).days for date in dates], float)
 
     def points(values: np.ndarray) -> np.ndarray:
-        return np.column_stack([days, values])[np.isfinite(values)]
+        is_known = np.isfinite(values)
+        return np.column_stack([days[is_known], values[is_known]])
 
     faint = [points(values) for values in chart.faint]
     axes.add_collection(LineCollection(faint, colors=FAINT_LINE, linewidths=0.5))

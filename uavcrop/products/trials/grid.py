@@ -127,7 +127,7 @@ def _locate(
         return located, None
 
     image = _open(like, crs, reading, overrule=False)
-    located = locate(points, parse_crs(crs) if crs else image.grid.crs, image.grid)
+    located = locate(points, parse_crs(crs or image.grid.crs), image.grid)
     if located is None and crs and not isinstance(like, Image):
         # As in the other commands, --crs may be meant to correct the one that the image states.
         with suppress(InputError):
