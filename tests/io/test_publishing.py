@@ -5,15 +5,17 @@ import shutil
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from zipfile import ZipFile
 
+import geopandas as gpd
 import numpy as np
 import pytest
 
-from tests.builders import write_raster
+from tests.builders import UTM, plot, write_raster
 from tests.windows import files_open_here
 from uavcrop.io.paths import require_valid_name
 from uavcrop.io.rasters.datasets import dataset
 from uavcrop.io.staging import staged
 from uavcrop.io.tables.archives import unpack
+from uavcrop.io.tables.files import read_table, write_table
 from uavcrop.runtime.errors import OutputError
 from uavcrop.runtime.open_files import release
 
@@ -168,3 +170,18 @@ def test_a_zipped_table_is_unpacked_under_a_name_that_windows_allows(tmp_path):
     [table] = unpack(tmp_path / "a.zip", tmp_path / "unpacked", "a.zip").values()
     require_valid_name(PureWindowsPath(table))
     assert table.read_text() == "a,b"
+
+
+@pytest.mark.parametrize("suffix", [".shp", ".gpkg", ".geojson"])
+def test_a_path_that_looks_like_an_address_names_its_own_file(tmp_path, suffix):
+    output = tmp_path / "New!" / f"May; final!{suffix}"
+    fields = gpd.GeoDataFrame({"crop": ["rye"]}, geometry=[plot(0, 0, 9, 9)], crs=UTM)
+    if suffix == ".gpkg":
+        output.parent.mkdir()
+        fields.to_file(tmp_path / "roads.gpkg")
+        (tmp_path / "roads.gpkg").rename(output)
+    with staged([output], overwrite=True) as staging:
+        write_table(fields, staging[output], {"stage": "test"})
+    table = read_table(output, layer=output.stem if suffix == ".gpkg" else None)
+    assert (list(table["crop"]), table.attrs["uavcrop"]["stage"]) == (["rye"], "test")
+    assert all(path.name.startswith(output.stem) for path in output.parent.iterdir())

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from uavcrop.io.plain_names import plain_for_reading, plain_for_writing
 from uavcrop.runtime.errors import OutputError
 
 FORMATS_OWN_TABLES = ("gpkg_", "rtree_", "sqlite_")
@@ -70,14 +71,17 @@ def replace_layer(written: Path, target: Path, scratch: Path) -> None:
         scratch: A folder for a copy of the target. GDAL works on that, since it needs several
             transactions to replace a layer.
     """
-    copy = scratch / "merged.gpkg"
-    with _opened(target) as database:
+    with (
+        plain_for_reading(written) as layer,
+        plain_for_writing(scratch / "merged.gpkg") as copy,
+        _opened(target) as database,
+    ):
         version = _data_version(database)
         others = {name for name in _tables(database) if not name.startswith(FORMATS_OWN_TABLES)}
         with closing(sqlite3.connect(copy)) as snapshot:
             database.backup(snapshot, progress=_stop_if_in_use)
 
-        _copy_layer(written, copy)
+        _copy_layer(layer, copy)
         with closing(sqlite3.connect(copy)) as merged:
             if not others <= _tables(merged):
                 raise OSError("its other layers could not be kept")
@@ -87,6 +91,7 @@ def replace_layer(written: Path, target: Path, scratch: Path) -> None:
                     "left as that program saved it. Run the command again."
                 )
             merged.backup(database, progress=_stop_if_in_use)
+        copy.unlink()
 
 
 def _copy_layer(source: Path, target: Path) -> None:

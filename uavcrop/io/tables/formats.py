@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 import geopandas as gpd
@@ -16,6 +15,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from uavcrop.io.paths import is_remote
+from uavcrop.io.plain_names import plain_for_reading, temporary_folder
 from uavcrop.io.sidecars import read_record
 from uavcrop.io.tables.archives import ARCHIVE_SUFFIXES, unpack
 from uavcrop.io.tables.cells import Cells
@@ -35,9 +35,9 @@ from uavcrop.io.tables.sizes import check_elements, check_rows
 from uavcrop.io.tables.text import read_xml
 from uavcrop.io.tables.vectors import vector_layers
 from uavcrop.runtime.errors import InputError
-from uavcrop.runtime.moving import remove_folder
 
 PARQUET_SUFFIXES = (".parquet", ".geoparquet")
+READ_WITHOUT_GDAL = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES, ".kml")
 TEXT_COLUMNS_KEY = "text_columns"
 """In the record beside a CSV file, the columns that were text when it was written."""
 NOTE_SUFFIXES = (".txt", ".json")
@@ -80,6 +80,8 @@ def _layers(path: Path, encoding: str | None, subject: str, stack: ExitStack) ->
         copy = _temporary_folder(stack) / "in-utf-8.gpx"
         copy.write_text(read_xml(path, encoding, subject), "utf-8")
         return vector_layers(copy, None, subject)
+    if suffix not in READ_WITHOUT_GDAL:
+        path = stack.enter_context(plain_for_reading(path))
     record = read_record(path)
     if not record:
         return _plain_layers(path, encoding, subject)
@@ -134,9 +136,7 @@ def _archive_layers(
 
 
 def _temporary_folder(stack: ExitStack) -> Path:
-    folder = Path(mkdtemp(prefix="uavcrop-"))
-    stack.callback(remove_folder, folder)
-    return folder
+    return stack.enter_context(temporary_folder())
 
 
 def _is_note(file: Path) -> bool:
