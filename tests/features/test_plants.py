@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.builders import FIVE, plot, read_raster, write_raster, write_vector
 from uavcrop.crops.dataset import load_dataset
+from uavcrop.crops.structure.standing import with_bare_fields
 from uavcrop.features.extract import features
 from uavcrop.features.options import FeatureOptions
 from uavcrop.features.plants import PlantSplit, levels_for
@@ -94,6 +97,14 @@ def test_noise_in_deep_shade_is_no_plant_and_no_soil():
         )
 
 
+def test_blue_shade_in_a_picture_makes_no_soil_of_grass_and_no_plants_of_soil():
+    grass = [(130, 170, 110), (130, 170, 110), (64, 81, 86)]
+    soil = [(190, 160, 130), (190, 160, 130), (72, 74, 88)]
+    colours = np.float32([grass, soil]).repeat(100, axis=1) / 255
+    bands = dict(zip(("red", "green", "blue"), np.moveaxis(colours, 2, 0), strict=True))
+    assert shares_of_plants(bands, is_picture=True).tolist() == [1, 0]
+
+
 @pytest.fixture
 def measure(tmp_path):
     """Rows of a crop fill none, a quarter and all of three plots of 20 by 40 m."""
@@ -151,6 +162,15 @@ def test_cover_is_classified_by_only_where_the_indices_do_not_show_the_soil(meas
         dataset = load_dataset([tmp_path / "t.parquet"])
         assert ("cover" in dataset.features) == is_used
         assert "cover" not in dataset.parcels
+
+
+def test_cover_tells_a_bare_field_where_the_indices_are_of_plants_only(measure, tmp_path):
+    measure(plants_only=True)
+    flights = load_dataset([tmp_path / "t.parquet"]).flights
+    mapped = pd.DataFrame({"crop": ["maize"] * 3, "confidence": 0.9, "crop_source": "predicted"})
+    dates = SimpleNamespace(sown=[], not_yet_cut=[], cut=[])
+    standing = with_bare_fields(mapped, flights, dates, has_sample=np.zeros(3, bool))
+    assert standing["crop"].tolist() == ["bare", "maize", "maize"]
 
 
 def test_an_attribute_called_cover_in_an_older_table_is_no_feature(tmp_path):

@@ -28,6 +28,12 @@ GREEN_TO_RED = 0.9
 PLAIN_GREEN_EXG = 0.2
 PLAIN_GREEN_NGRDI = 0.15
 
+# Shade is lit by the blue sky, which turns leaves as blue-green as a pond. Shaded soil stays grey.
+# Chosen by trial on grass in the shadow of a wood, in drone-fields.
+SHADE_SHARE = 0.6  # of the median brightness
+SHADED_GREEN_TO_BLUE = 0.9
+SHADED_GREEN_TO_RED = 1.15
+
 SOIL_DEVIATIONS = 3  # on bare land the split keeps this far from the soil, so noise is no plant
 FAINT_SHARE = 0.1  # of the median brightness: the most that is called faint in a dim image
 
@@ -92,6 +98,8 @@ class PlantSplit:
     """Its value above which a pixel can be a plant."""
     is_given: bool = False
     """Whether the user set that value. It then decides alone."""
+    shade: float = 0.0
+    """The sum of the index's bands below which a pixel may lie in shade."""
 
     @classmethod
     def of_scene(cls, levels: Levels, sample: Bands) -> PlantSplit:
@@ -102,15 +110,14 @@ class PlantSplit:
             sample: Pixels from all over the scene, by band. None is negative or a gap.
         """
         brightness = _brightness(levels, sample)
-        if brightness.size:
-            faint = min(levels.faint, FAINT_SHARE * float(np.median(brightness)))
-            levels = levels._replace(faint=faint)
+        typical = float(np.median(brightness)) if brightness.size else np.inf
+        levels = levels._replace(faint=min(levels.faint, FAINT_SHARE * typical))
         index = vegetation_index(levels.name, sample)
         least = levels.lowest_split if levels.name == "ndvi" else levels.soil_limit
         is_leaf = (index > least) & _may_be_leaf(levels, index, sample)
         is_lit = brightness > levels.faint
         peaks = peaks_of(index[is_lit], is_leaf[is_lit])
-        return cls(levels, round(_threshold(levels, peaks), 3))
+        return cls(levels, round(_threshold(levels, peaks), 3), shade=SHADE_SHARE * typical)
 
     def plants(self, bands: Bands) -> np.ndarray:
         """float32: 1 for a plant, 0 for anything else, NaN for a gap or a pixel too dark to tell.
@@ -128,6 +135,8 @@ class PlantSplit:
             # In deep shade, the camera's noise alone can give any index.
             is_faint_plant = is_plant & (index * brightness < self.levels.faint)
             is_clear = (brightness > self.levels.faint) & ~is_faint_plant
+            if self.levels.name == "exg":
+                is_clear &= is_plant | (brightness > self.shade) | ~_is_blue_green(bands)
         plants = is_plant.astype(np.float32)
         plants[~is_clear] = np.nan
         return plants
@@ -177,3 +186,8 @@ def _has_leaf_hue(bands: Bands) -> np.ndarray:
     if "blue" in bands:
         has_hue &= bands["green"] > GREEN_TO_BLUE * bands["blue"]
     return has_hue
+
+
+def _is_blue_green(bands: Bands) -> np.ndarray:
+    is_above_red = bands["green"] > SHADED_GREEN_TO_RED * bands["red"]
+    return np.asarray(is_above_red & (bands["green"] > SHADED_GREEN_TO_BLUE * bands["blue"]))
