@@ -25,6 +25,7 @@ from uavcrop.io.rasters.measures import Measure, open_elevations
 from uavcrop.io.rasters.raster import crs_if_missing
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.runtime.limits import COARSEN, check_limit
+from uavcrop.runtime.memory import reusing_memory
 from uavcrop.runtime.runner import LOCAL, Runner
 
 log = logging.getLogger(__name__)
@@ -85,7 +86,8 @@ def chm(
         mosaic = open_image(image)
         inputs += mosaic.paths
 
-    with staged([*rasters.values(), classes_path], inputs, overwrite=overwrite) as staging:
+    outputs = [*rasters.values(), classes_path]
+    with staged(outputs, inputs, overwrite=overwrite) as staging, reusing_memory():
         found = find_ground(cloud, options, staging.scratch, runner, mosaic)
         survey = found.survey
         footing = _footing(found, cloud, reference, options.offset_m)

@@ -27,6 +27,7 @@ from uavcrop.io.rasters.geotiff import RASTER_SUFFIXES
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.io.tables.sheets import write_csv
 from uavcrop.runtime.errors import require
+from uavcrop.runtime.memory import reusing_memory
 from uavcrop.runtime.runner import LOCAL, Runner
 from uavcrop.samples.options import SampleOptions
 
@@ -144,7 +145,8 @@ def farmland(
             write_csv(score_sensor_sets(readings, given_rule), staging[scores_path])
         evidence = _reasons_file(staging[reasons_path]) if reasons_path else None
         tiles = _mask_tiles(layers, rule, options, runner, by_reason)
-        pixels = write_mask(staging[output], grid, tiles, provenance, evidence)
+        with reusing_memory():
+            pixels = write_mask(staging[output], grid, tiles, provenance, evidence)
         require(pixels.with_data, f"{layers.image} and the other layers have no data in common.")
 
     share = pixels.farmland / pixels.with_data
