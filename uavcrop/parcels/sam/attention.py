@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 # 256 queries of ViT-B's global attention: 50 MB, and enough to share out among many threads.
@@ -63,7 +64,9 @@ def _fused_with_written_bias(heads: Heads) -> Tensor:
 def _fused_with_wide_heads(heads: Heads) -> Tensor:
     """The least memory, and one kernel for all windows and heads."""
     queries, keys = _widened(heads, CUDA_CHANNEL_MULTIPLE)
-    return scaled_dot_product_attention(queries, keys, heads.values, scale=1.0)
+    # The values are narrower than the keys. The memory-efficient kernel takes that on any card.
+    with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        return scaled_dot_product_attention(queries, keys, heads.values, scale=1.0)
 
 
 def _unfused_with_wide_heads(heads: Heads) -> Tensor:

@@ -23,7 +23,7 @@ from uavcrop.runtime.weights import load_pretrained, model_folder
 FILE_SUFFIXES = (".pth", ".pt", ".safetensors")
 
 # A processor gains nothing from batches, and `Int8Linear` must see one tile at a time.
-# A GPU's batches are judgements that suit a card of 4 GB, and they are halved if need be.
+# A GPU's batches are judgements, and are halved if they do not fit.
 TILES_AT_ONCE = {"cpu": 1, "cuda": 4, "mps": 1}
 PROMPTS_AT_ONCE = {"cpu": 2, "cuda": 64, "mps": 16}
 
