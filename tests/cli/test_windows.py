@@ -30,7 +30,7 @@ COMMANDS = [
     f"select {TABLES} --samples samples.csv -o old.json",
     f"classify {TABLES} --load-model out/model.safetensors -o old.gpkg",
     "assess out/crops.shp --truth zipped.zip",
-    f"compare out/{JUNE}/features.parquet --samples samples.csv -o compared",
+    f"compare out/{JUNE}/features.parquet --samples samples.csv --classifiers rf -o compared",
     f"change out/{JUNE}/crops.gpkg out/crops.gpkg -o old.gpkg",
     *(f"export out/crops.gpkg -o old.{suffix}" for suffix in ("shp", "tif", "kmz", "xlsx")),
 ]

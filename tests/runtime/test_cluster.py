@@ -1,6 +1,7 @@
 """A real Dask cluster on this computer. Its two workers are processes in another folder."""
 
 import logging
+import os
 import shutil
 import time
 from pathlib import Path
@@ -137,6 +138,39 @@ def test_dates_go_side_by_side_and_one_that_fails_loses_no_other(
         journal = Journal(tmp_path, runner, overwrite=False)
         journal.do(*two_dates)
     assert list(journal.seconds) == ["May"]
+
+
+def wait_for(path):
+    deadline = time.monotonic() + 120
+    while not path.exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_a_date_is_dropped_when_its_caller_is_interrupted(address, tmp_path):
+    def endless(runner):
+        try:
+            (tmp_path / "started").touch()
+            while True:
+                runner.progress("Waiting", 0, 1)
+                time.sleep(0.01)
+        finally:
+            (tmp_path / "dropped").touch()
+
+    def interrupt(name):
+        if name == "June":
+            wait_for(tmp_path / "started")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), cluster_runner(address) as runner:
+        list(runner.side_by_side({"May": endless, "June": endless}, on_start=interrupt))
+    wait_for(tmp_path / "dropped")
+
+
+def test_a_file_that_the_workers_cannot_see_is_named(address):
+    only_here = Path(f"/proc/self/task/{os.getpid()}/status")
+    with cluster_runner(address) as runner, pytest.raises(InputError, match="cannot see /proc"):
+        list(runner.map(Path.read_bytes, [only_here], "Reading"))
 
 
 def test_workers_of_another_version_are_refused(address, monkeypatch):

@@ -139,7 +139,7 @@ def _identity(path: Path) -> Hashable:
 
 def _input_parts(inputs: Iterable[Path | None]) -> dict[Hashable, Path]:
     """The input that each existing file belongs to, by the file's identity."""
-    owners = {}
+    owners: dict[Hashable, Path] = {}
     sources = [path for path in inputs if path and path.exists()]
     for source in sources:
         parts = [source]

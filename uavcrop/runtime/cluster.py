@@ -157,8 +157,12 @@ class Cluster(Executor):
             return dict(self._client.run(function, *arguments, on_error="return"))
 
     def _workers(self) -> dict[str, dict[str, Any]]:
+        """`scheduler_info` would hide a failure, and give what was last known."""
+        scheduler = self._client.scheduler
+        if scheduler is None:
+            raise self._lost()
         with self._while_connected():
-            facts = self._client.sync(self._client.scheduler.identity, n_workers=-1)
+            facts = self._client.sync(scheduler.identity, n_workers=-1)
         return dict(facts["workers"])
 
     def _warn_if_paused(self, workers: dict[str, dict[str, Any]]) -> None:

@@ -40,8 +40,10 @@ def packed(value: Any) -> bytes:
     class KernelsByName(Pickler):  # type: ignore[misc]
         def reducer_override(self, obj: Any) -> Any:
             # numba would send a kernel's code, and each worker would compile it again.
-            if is_jitted(obj) and "<locals>" not in obj.__qualname__:
-                return pkgutil.resolve_name, (f"{obj.__module__}:{obj.__qualname__}",)
+            if is_jitted(obj):
+                name = f"{obj.py_func.__module__}:{obj.py_func.__qualname__}"
+                if "<locals>" not in name:
+                    return pkgutil.resolve_name, (name,)
             return super().reducer_override(obj)
 
     stream = io.BytesIO()
