@@ -7,7 +7,8 @@ from importlib import import_module
 from pathlib import Path
 
 USUAL = (
-    *("chm", "ground", "heights", "features", "cover", "farmland", "parcels"),
+    *("chm", "ground", "heights", "features", "cover", "farmland"),
+    *("parcels", "parcel_speed", "parcel_sites"),
     *("crops", "forest", "no_crop", "survey", "faults"),
     *("trial", "series", "cluster", "int8"),
 )

@@ -14,7 +14,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from uavcrop.parcels.boundaries.network import PRETRAINED_ENCODER, with_pretrained_encoder
+from uavcrop.parcels.boundaries.network import (
+    PRETRAINED_ENCODER,
+    from_checkpoint,
+    with_pretrained_encoder,
+)
 from uavcrop.parcels.boundaries.training.fit import fit
 from uavcrop.parcels.boundaries.training.layouts import Mark, Plan
 from uavcrop.parcels.boundaries.training.options import ViewOptions
@@ -44,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("dataset", type=Path)
     parser.add_argument("output", type=Path, help="the checkpoint's folder")
     parser.add_argument("--encoder", default=PRETRAINED_ENCODER, help="its name or its folder")
+    parser.add_argument("--start", type=Path, help="a checkpoint to go on from")
     parser.add_argument("--leave-out", nargs="*", default=[], help="scenes to choose settings on")
     parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--batch-size", type=int, default=48)
@@ -80,7 +85,10 @@ def main() -> None:
 
     trainer = Trainer(recipe, pick_device(), arguments.output)
     trainer.begin(job, overwrite=True)
-    network = with_pretrained_encoder(model_folder(arguments.encoder) / "model.safetensors")
+    if arguments.start:
+        network = from_checkpoint(arguments.start)
+    else:
+        network = with_pretrained_encoder(model_folder(arguments.encoder) / "model.safetensors")
     fit(network, [read_scene(image) for image in images], trainer, recipe, views)
     save_checkpoint(network.half(), arguments.output / FILE_NAME, network.config, job)
     trainer.finish()
