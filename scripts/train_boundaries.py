@@ -1,9 +1,7 @@
 """Train the boundary network that is shipped, from ImageNet's ResNet-18.
 
-    python scripts/train_boundaries.py naip-fields/train shipped
-
 The data set holds `img/NAME.jpg` and `parcels/NAME.png`, of 1024 pixels a side. No GDAL is needed.
-The model card says how long this takes.
+The model card in uavcrop/parcels/boundaries/shipped gives the commands.
 """
 
 import argparse
@@ -43,16 +41,16 @@ def read_scene(path: Path) -> LabelledScene:
 
 
 def parse_arguments() -> argparse.Namespace:
-    """The command line. Its defaults are the shipped network's recipe."""
+    """The command line. Its defaults are those of the shipped network's second run."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("output", type=Path, help="the checkpoint's folder")
     parser.add_argument("--encoder", default=PRETRAINED_ENCODER, help="its name or its folder")
     parser.add_argument("--start", type=Path, help="a checkpoint to go on from")
     parser.add_argument("--leave-out", nargs="*", default=[], help="scenes to choose settings on")
-    parser.add_argument("--steps", type=int, default=5000)
-    parser.add_argument("--batch-size", type=int, default=48)
-    parser.add_argument("--learning-rate", type=float, default=1.5e-3)
+    parser.add_argument("--steps", type=int, default=900)
+    parser.add_argument("--batch-size", type=int, default=6)
+    parser.add_argument("--learning-rate", type=float, default=6e-4)
     parser.add_argument("--view-px", type=int, default=ViewOptions.view_px)
     parser.add_argument("--made-up-share", type=float, default=ViewOptions.made_up_share)
     parser.add_argument("--altered-share", type=float, default=ViewOptions.altered_share)
@@ -77,7 +75,7 @@ def main() -> None:
         learning_rate=arguments.learning_rate,
         warmup_steps=100,
         weight_decay=0.05,
-        validate_every=500,
+        validate_every=100,
         cached_views=0,
         seed=arguments.seed,
     )

@@ -62,7 +62,7 @@ def boundaries(oracle, evidence):
 
 
 def parcels(seen):
-    return len(np.unique(parcels_between(seen, EVERYWHERE, SegmentOptions.min_boundary).labels))
+    return len(np.unique(parcels_between(seen, EVERYWHERE, 0.4).labels))
 
 
 def test_sam_confirms_a_boundary_that_the_network_doubts():

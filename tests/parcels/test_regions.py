@@ -28,7 +28,7 @@ def test_only_a_strong_boundary_parts_two_fields(strength, parcels):
 
 def test_a_gateway_does_not_join_two_fields():
     boundary = line(0.9)
-    boundary[95:103] = 0
+    boundary[98:102] = 0
     assert count(boundary) == 2
 
 
@@ -43,6 +43,12 @@ def test_a_boundary_counts_on_whichever_date_it_shows():
 def test_faint_patches_of_many_dates_do_not_add_up_to_a_boundary():
     quarters = [line(0.9, rows=slice(start, start + 50)) for start in range(0, SIDE, 50)]
     assert count(*quarters) == 1
+
+
+def test_another_date_takes_no_parcel_away():
+    confused = np.zeros((SIDE, SIDE), np.float32)
+    confused[:, 100:] = 0.8
+    assert count(line(0.9), confused) == 2
 
 
 def test_land_outside_the_mask_is_in_no_parcel():

@@ -54,8 +54,9 @@ def _outline_tiles(job: Job, runner: Runner) -> tuple[gpd.GeoDataFrame, int]:
 
 def _patches(labelling: Labelling, job: Job) -> gpd.GeoDataFrame:
     patches = outline(labelling.labels, job.grid)
-    # A user who names a minimum area wants every larger patch kept.
-    blemishes = job.options.min_area_m2 is None
+    # A user who names a minimum area wants every larger patch kept. The boundary network passes
+    # over wet spots by itself, and what it does outline in a field is a yard or a copse.
+    blemishes = job.options.min_area_m2 is None and not job.options.uses_network
     patches = absorb(patches, job.min_area_m2, job.grid.pixel_m, blemishes=blemishes)
     return patches.assign(quality=labelling.quality[patches["label"]])
 

@@ -23,6 +23,9 @@ SAM_PRESETS: dict[str, dict[str, float]] = {
 }
 """Under the names of SamAutomaticMaskGenerator, which `paper` runs with the paper's Table 3."""
 
+# Chosen by trial, as the boundary network's model card says. SAM's votes add to true boundaries.
+MIN_BOUNDARY = {"sam": 0.4, "fast": 0.3}
+
 
 def _from_preset(name: str, help: str, **details: Any) -> Any:
     """An option whose default depends on the preset."""
@@ -112,9 +115,10 @@ class SegmentOptions(Options):
     network: Path | None = option(
         None, "A boundary network from `segment-train`.", unset="the one that is shipped"
     )
-    min_boundary: float = option(
-        0.4,
+    min_boundary: float | None = option(
+        None,
         "Neighbours are one parcel if the boundary between them is fainter than this.",
+        unset=", ".join(f"{value:g} for {method}" for method, value in MIN_BOUNDARY.items()),
         at_least=0,
         at_most=1,
     )
@@ -124,11 +128,16 @@ class SegmentOptions(Options):
         """Whether the boundary network takes part, and so whether other dates can."""
         return self.method == "fast" or (self.method, self.preset) == ("sam", "guided")
 
+    @property
+    def faintest_boundary(self) -> float:
+        """`min_boundary`, or the method's own."""
+        return MIN_BOUNDARY[self.method] if self.min_boundary is None else self.min_boundary
+
     def check(self) -> None:
         """Refuse an option that the preset would not use."""
         require(
-            self.uses_network or not self.network,
-            "--network does not go with --method mrs or --preset paper.",
+            self.uses_network or (self.network is None and self.min_boundary is None),
+            "--network and --min-boundary do not go with --method mrs or --preset paper.",
         )
         paper_only = SAM_PRESETS["paper"].keys() - SAM_PRESETS[self.preset].keys()
         for described in options_of(type(self)):

@@ -23,8 +23,12 @@ from uavcrop.runtime.devices import device_of, mixed_precision, out_of_memory_as
 from uavcrop.runtime.options import Device
 from uavcrop.runtime.training.checkpoints import file_of
 
+# Chosen by trial, as the model card says.
 DETAIL_M = 0.5
-SCALES = (1, 2, 4)
+SCALE_WEIGHTS = {1: 0.5, 2: 0.25, 4: 0.25}
+"""By how many times coarser than the finest a look is."""
+
+LEAST_CHANCE = 1e-4  # keeps logarithms finite, and one look from outvoting the rest
 COLLAR_REACH_PX = 6  # in the network's pixels: it may take the edge of the data for a field's
 
 
@@ -61,7 +65,7 @@ def shrinkage(pixel_m: float, enlargement: float) -> float:
 
 @torch.no_grad()
 def evidence_for(tile: TileImage, network: BoundaryNetwork) -> Evidence:
-    """The mean of the network's answers at each scale, for each date.
+    """The network's answers for each date, each from looks at several scales.
 
     Args:
         tile: Its pixels.
@@ -72,7 +76,7 @@ def evidence_for(tile: TileImage, network: BoundaryNetwork) -> Evidence:
     with out_of_memory_as_error(device):
         answers = [_answer(network, tile.pixels, finest)]
         for other in tile.other_dates:
-            reach_px = round(COLLAR_REACH_PX * finest * max(SCALES))
+            reach_px = round(COLLAR_REACH_PX * finest * max(SCALE_WEIGHTS))
             square = np.ones((2 * reach_px + 1, 2 * reach_px + 1), np.uint8)
             is_well_seen = cv2.erode(other.has_data.view(np.uint8), square)
             answer = _answer(network, other.pixels, finest)
@@ -89,14 +93,20 @@ def _load(file: Path, changed_ns: int, device: Device) -> BoundaryNetwork:
 
 
 def _answer(network: BoundaryNetwork, pixels: np.ndarray, finest: float) -> Tensor:
+    """The geometric mean of the looks, so that a boundary must show in all of them.
+
+    A coarse look thus rules out the patches within a field. Among small plots it sees boundaries
+    everywhere, and leaves it to the fine look to say where they are.
+    """
     device = device_of(network)
     side_px = len(pixels)
-    answers = []
-    for scale in SCALES:
+    logarithms = torch.zeros(2, side_px, side_px, device=device)
+    for scale, weight in SCALE_WEIGHTS.items():
         seen_px = max(round(side_px / (finest * scale) / STRIDE), 1) * STRIDE
         shrunk = cv2.resize(pixels, (seen_px, seen_px), interpolation=cv2.INTER_AREA)
         rgb = torch.from_numpy(shrunk).to(device).permute(2, 0, 1)[None] / 255
         with mixed_precision(device):
             chances = network(rgb).sigmoid()
-        answers.append(functional.interpolate(chances, (side_px, side_px), mode="bilinear")[0])
-    return torch.stack(answers).mean(dim=0)
+        chances = functional.interpolate(chances, (side_px, side_px), mode="bilinear")[0]
+        logarithms += weight * chances.clamp(min=LEAST_CHANCE).log()
+    return logarithms.exp()

@@ -34,4 +34,4 @@ class FastSegmenter(Segmenter):
 
     def label(self, tile: TileImage, seen: np.ndarray) -> Labelling:
         """See `Segmenter.label`."""
-        return parcels_between(seen, tile.valid, self.options.min_boundary)
+        return parcels_between(seen, tile.valid, self.options.faintest_boundary)

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 from skimage.segmentation import watershed
 
+from uavcrop.parcels.options import TILE_PX
 from uavcrop.parcels.protocol import Labelling
 
-SEED_LEVELS = (0.08, 0.2, 0.35, 0.5, 0.65)
-MIN_SEED_PX = 12
-GAP_BLUR_PX = 5
-GAP_WEIGHT = 1.0
+# Chosen by trial, as the model card says. Sizes are for a whole tile, and shrink with a smaller map.
+SEED_LEVELS = (0.01, 0.03, 0.08, 0.15, 0.25, 0.4, 0.6)
+MIN_SEED_PX = 48
+GAP_BLUR_PX = 9
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,22 @@ def parcels_between(boundaries: np.ndarray, valid: np.ndarray, min_strength: flo
         valid: bool (rows, cols): where parcels may lie.
         min_strength: That of the weakest border that stays.
     """
-    return joined(basins(boundaries.max(axis=0), valid), boundaries, min_strength)
+    return joined(basins(boundaries, valid), boundaries, min_strength)
 
 
-def basins(boundary: np.ndarray, valid: np.ndarray) -> np.ndarray:
+def basins(boundaries: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """int32 labels of the hollows between boundaries. A field may hold several.
 
     Args:
-        boundary: float32 (rows, cols), from 0 to 1.
+        boundaries: float32 (dates, rows, cols), from 0 to 1.
         valid: bool (rows, cols): where parcels may lie.
     """
-    seeds = _seeds(boundary, valid)
+    boundary = boundaries.max(axis=0)
+    seeds = np.zeros(boundary.shape, np.int32)
+    _add_seeds(seeds, boundary, valid)
+    if len(boundaries) > 1:
+        # Many dates together may leave no hollow in a small field that the first shows well.
+        _add_seeds(seeds, boundaries[0], valid)
     # Only the seeds' rims can grow, and the watershed is slow for every pixel that it is given.
     unseeded = (seeds == 0) & valid
     active = cv2.dilate(unseeded.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & valid
@@ -98,25 +104,25 @@ def joined(labels: np.ndarray, boundaries: np.ndarray, min_strength: float) -> L
     return Labelling(owners[labels], quality)
 
 
-def _seeds(boundary: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """The lowest land of each hollow. A small plot's may lie higher than a faint boundary."""
+def _add_seeds(seeds: np.ndarray, boundary: np.ndarray, valid: np.ndarray) -> None:
+    """Number the lowest land of each hollow that has no seed yet.
+
+    No one level would do, since a small plot's middle may lie higher than a faint boundary.
+    """
     # The blur reaches into the gaps of a broken boundary, so that no seed runs through one.
-    landscape = np.maximum(boundary, GAP_WEIGHT * cv2.GaussianBlur(boundary, (0, 0), GAP_BLUR_PX))
-    seeds = np.zeros(boundary.shape, np.int32)
-    numbered = 0
+    scale = len(boundary) / TILE_PX
+    landscape = np.maximum(boundary, cv2.GaussianBlur(boundary, (0, 0), GAP_BLUR_PX * scale))
     for level in SEED_LEVELS:
         is_low = (landscape < level) & valid
         count, hollows, stats, _ = cv2.connectedComponentsWithStats(
             is_low.view(np.uint8), connectivity=4
         )
-        is_new = stats[:, cv2.CC_STAT_AREA] >= MIN_SEED_PX
+        is_new = stats[:, cv2.CC_STAT_AREA] >= MIN_SEED_PX * scale**2
         is_new[0] = False
         is_new[hollows[seeds > 0]] = False
         numbers = np.zeros(count, np.int32)
-        numbers[is_new] = numbered + 1 + np.arange(is_new.sum())
-        numbered += int(is_new.sum())
+        numbers[is_new] = seeds.max() + 1 + np.arange(is_new.sum())
         seeds += numbers[hollows]
-    return seeds
 
 
 def _borders(labels: np.ndarray, boundaries: np.ndarray) -> _Neighbours:

@@ -49,7 +49,7 @@ class GuidedSam(Segmenter):
 
     def label(self, tile: TileImage, seen: np.ndarray) -> Labelling:
         """See `Segmenter.label`."""
-        return parcels_between(seen, tile.valid, self.options.min_boundary)
+        return parcels_between(seen, tile.valid, self.options.faintest_boundary)
 
 
 def guided_boundaries(

@@ -19,6 +19,8 @@ CELL_PX = TILE_PX // SIDE
 FAINT_BOUNDARY = 0.2  # a region is asked about even if it will probably join its neighbour
 MIN_FARMLAND = 0.1  # low, since the network doubts fields that are unlike those it learnt from
 MIN_DEPTH_CELLS = 2
+MIN_PLOT_DEPTH_CELLS = 6
+MOST_IN_A_ROW = 3
 SPACING_IN_GRID_STEPS = 6  # between the prompts of one region: 192 pixels by default
 MAX_ASKED_SHARE = 1 / 4  # of a whole grid's points: 256 prompts by default
 
@@ -56,9 +58,13 @@ def _deepest_cells(shape: np.ndarray, spacing_cells: int) -> list[tuple[int, int
     """The row, column and depth of cells far from the shape's edge and from one another."""
     depths = cv2.distanceTransform(np.pad(shape, 1).view(np.uint8), cv2.DIST_L2, 3)
     depths = depths[1:-1, 1:-1].copy()
-    least_depth = max(MIN_DEPTH_CELLS, depths.max() / 3)
-    cells = []
-    while depths.max() >= least_depth:
+    greatest_depth = depths.max()
+    least_depth = max(MIN_DEPTH_CELLS, greatest_depth / 2)
+    # A small region that is longer than wide may be a row of plots.
+    most = max(MOST_IN_A_ROW, shape.sum() / spacing_cells**2)
+    spacing_cells = min(spacing_cells, round(2 * max(greatest_depth, MIN_PLOT_DEPTH_CELLS)))
+    cells: list[tuple[int, int, float]] = []
+    while depths.max() >= least_depth and len(cells) < most:
         row, col = divmod(int(depths.argmax()), depths.shape[1])
         cells.append((row, col, float(depths[row, col])))
         cv2.circle(depths, (col, row), spacing_cells, color=0, thickness=cv2.FILLED)

@@ -9,12 +9,12 @@ from uavcrop.runtime.options import Options, option
 class ViewOptions(Options):
     """The size and the mix of the views. The defaults are those of the shipped network."""
 
-    view_px: int = option(320, "The side of a view: a multiple of 64.", unit="pixels", at_least=64)
+    view_px: int = option(256, "The side of a view: a multiple of 64.", unit="pixels", at_least=64)
     zoom_range: float = option(
         3.0, "A scene is enlarged or shrunk by up to this factor.", at_least=1
     )
     made_up_share: float = option(
-        0.45, "The share of views that show made-up land.", at_least=0, below=1
+        0.33, "The share of views that show made-up land.", at_least=0, below=1
     )
     altered_share: float = option(
         0.3,

@@ -16,7 +16,7 @@ from uavcrop.parcels.boundaries.training.swatches import Swatches, squares_in
 from uavcrop.runtime.training.draws import generator_for
 
 MOST_PLANS = 160  # of 4 MB each
-RAGGED_PX = 1.0  # how far the plants stray from a made-up field's outline
+MOST_RAGGED_PX = 4.0  # how far the plants may stray from a made-up field's outline
 
 
 class LabelledScene(NamedTuple):
@@ -137,10 +137,11 @@ class ViewMaker:
         frame = self._frame(dice, centres, dice.log_uniform(0.8, 1.5))
         ids, marks = _sampled(plans, frame.grid(), "nearest").split(1, dim=1)
 
-        # The paint strays a little from the outlines, as plants do.
-        reach_px = dice.uniform(0, RAGGED_PX)
-        stray_x = dice.noise(frame.x / 3, frame.y / 3) * reach_px
-        stray_y = dice.noise(frame.x / 3, frame.y / 3) * reach_px
+        # The paint strays from the outlines, so that one crop may fade into the next.
+        reach_px = MOST_RAGGED_PX * dice.unit() ** 2
+        tuft_px = dice.log_uniform(0.7, 4)
+        stray_x = dice.noise(frame.x / tuft_px, frame.y / tuft_px) * reach_px
+        stray_y = dice.noise(frame.x / tuft_px, frame.y / tuft_px) * reach_px
         strayed = _sampled(plans, frame.grid(stray_x, stray_y), "nearest")
         painted_ids, painted_marks = strayed.split(1, dim=1)
 
