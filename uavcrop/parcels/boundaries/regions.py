@@ -11,7 +11,7 @@ from skimage.segmentation import watershed
 from uavcrop.parcels.options import TILE_PX
 from uavcrop.parcels.protocol import Labelling
 
-# Chosen by trial, as the model card says. Sizes are for a whole tile, and shrink with a smaller map.
+# Chosen by trial, as the model card says. Sizes are for a whole tile, and shrink with the map.
 SEED_LEVELS = (0.01, 0.03, 0.08, 0.15, 0.25, 0.4, 0.6)
 MIN_SEED_PX = 48
 GAP_BLUR_PX = 9
