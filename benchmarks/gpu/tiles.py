@@ -83,7 +83,7 @@ def _guided(
 
 def _labels(boundaries: np.ndarray) -> np.ndarray:
     everywhere = np.ones(boundaries.shape[1:], bool)
-    return parcels_between(boundaries, everywhere, GUIDED.min_boundary).labels
+    return parcels_between(boundaries, everywhere, GUIDED.faintest_boundary).labels
 
 
 def _share_alike(labels: np.ndarray, reference: np.ndarray) -> float:
