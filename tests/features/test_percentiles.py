@@ -64,3 +64,13 @@ def test_large_cells_count_by_the_part_that_a_plot_holds(tmp_path):
     mostly_first = plot(0.5, 0, 2.5, 2)
     table = measured(tmp_path, [mostly_first], {"heat": [[20, 30]]}, cell=2, image_cell=0.1)
     assert table.iloc[0].tolist() == pytest.approx([20, 30])
+
+
+def test_a_rim_of_heights_is_not_its_fields_height(tmp_path):
+    heights = np.ones(SHAPE)
+    heights[4:76, 4:44] = np.nan  # a field whose ground is unknown
+    heights[:, 48::3] = heights[:, 49::3] = np.nan  # rows of plants, with the soil masked
+    shapes = [plot(0, 0, 24, 40), plot(24, 0, 48, 40)]
+    table = measured(tmp_path, shapes, {"height": heights, "heat": heights}, cell=0.5)
+    np.testing.assert_allclose(table["extra_height_p90"], [np.nan, 1], atol=0.005)
+    np.testing.assert_allclose(table["extra_heat_p90"], [1, 1], atol=0.005)

@@ -18,7 +18,7 @@ from uavcrop.features.options import FeatureOptions
 from uavcrop.features.percentiles import PERCENTILES, cells_of, parcel_percentiles
 from uavcrop.features.plan import Plan, make_plan
 from uavcrop.features.scene import plant_split
-from uavcrop.features.seen import shares_within
+from uavcrop.features.seen import HEIGHT, shares_within
 from uavcrop.features.table import ParcelTotals, feature_table
 from uavcrop.features.tiles import TileJob, measure_tile
 from uavcrop.features.zones import Tile, make_tiles, parcel_zones, without_margin
@@ -258,8 +258,11 @@ def _table_values(
             tiles_by_grid[cells] = make_tiles(cells, zones, layout.tile_px, everywhere=False)
         found = parcel_percentiles(extra, cells, tiles_by_grid[cells], len(layout.zones), runner)
         columns = [f"extra_{name}_p{percentile}" for percentile in PERCENTILES]
-        parts.append(totals.features([f"extra_{name}_mean", f"extra_{name}_sd"]))
-        parts.append(pd.DataFrame(found.astype(np.float32), columns=columns))
+        part = totals.features([f"extra_{name}_mean", f"extra_{name}_sd"])
+        part[columns] = found.astype(np.float32)
+        if name == HEIGHT:
+            part.loc[totals.lacks_height()] = np.nan
+        parts.append(part)
     return pd.concat(parts, axis=1)
 
 

@@ -8,6 +8,10 @@ from uavcrop.geo.grid import Grid
 
 SEEN = "seen"
 """The name of the layer that is 1 where the image shows the land, and 0 where it does not."""
+HEIGHT = "height"
+"""The name of the extra raster that holds canopy heights."""
+HEIGHT_SEEN = "height_seen"
+"""The name of the same kind of layer for that raster."""
 SPECK_PX = 9  # a narrower gap is a shadow or a glint that was stored as no data, within a field
 SPECK = np.ones((SPECK_PX, SPECK_PX), np.uint8)
 

@@ -9,7 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from uavcrop.features.seen import SEEN
+from uavcrop.features.seen import HEIGHT_SEEN, SEEN
 from uavcrop.features.sums import MEAN_POWERS, SKEW_POWERS
 from uavcrop.features.tiles import TileResult
 from uavcrop.features.zones import Tile
@@ -48,6 +48,13 @@ class ParcelTotals:
     def seen_shares(self) -> np.ndarray:
         """Of each parcel's pixels, the share that is no gap."""
         return np.asarray(np.nan_to_num(self._mean(SEEN)))
+
+    def lacks_height(self) -> np.ndarray:
+        """For each parcel, whether most of what the image shows of it has no height.
+
+        A field whose ground is unknown keeps heights along its rim, which are not the field's.
+        """
+        return np.asarray(self._mean(HEIGHT_SEEN) < self._mean(SEEN) / 2)
 
     def has_pixels(self, bands: Sequence[str]) -> np.ndarray:
         """For each parcel, whether any of these `bands` has a value in it."""

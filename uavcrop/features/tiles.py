@@ -10,7 +10,7 @@ from uavcrop.features.indices import vegetation_index
 from uavcrop.features.pixels import Bands, Recipe, shape_of, strip_features, strips
 from uavcrop.features.plan import Plan
 from uavcrop.features.plants import PlantSplit
-from uavcrop.features.seen import SEEN, SPECK_PX, seen_pixels
+from uavcrop.features.seen import HEIGHT, HEIGHT_SEEN, SEEN, SPECK_PX, seen_pixels
 from uavcrop.features.sums import MEAN_POWERS, SKEW_POWERS, Sums, accumulate
 from uavcrop.features.zones import Runs, Tile, pixel_runs
 from uavcrop.geo.grid import Window
@@ -75,7 +75,10 @@ def measure_tile(job: TileJob, tile: Tile) -> TileResult:
         if plants is not None:
             means.add(COVER, plants, runs)
         for name, extra in job.extras.items():
-            moments.add(f"extra_{name}", extra.read(plan.source.grid.part(window)), runs)
+            values = extra.read(plan.source.grid.part(window.padded(halo)))
+            moments.add(f"extra_{name}", values, runs.moved(halo))
+            if name == HEIGHT:
+                means.add(HEIGHT_SEEN, seen_pixels(values), runs.moved(halo))
     stack_part = None if pixels is None else _stack_part(plan, pixels, plants)
     return TileResult(means.totals, moments.totals, stack_part)
 
