@@ -35,7 +35,8 @@ NETWORK_FLAGS = ("language_model", "dense_model", "tile_px", "language", "ugaa",
     "--preset",
     "preset_name",
     type=click.Choice(get_args(Preset), case_sensitive=False),
-    help="Train this network afresh. The defaults shown for the next options are those of small.",
+    help="Train this network, afresh unless there is a --start. "
+    "The defaults shown for the next options are those of small.",
 )
 @flags.keywords(ModelConfig, "network", only=NETWORK_FLAGS)
 @flags.keywords(Recipe, "recipe")

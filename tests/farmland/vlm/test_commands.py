@@ -17,6 +17,7 @@ from uavcrop.farmland.vlm.checkpoint import checkpoint_file, load_checkpoint, re
 from uavcrop.farmland.vlm.model import UgffVlm
 from uavcrop.farmland.vlm.options import VlmOptions
 from uavcrop.farmland.vlm.train import vlm_train
+from uavcrop.runtime.errors import InputError
 from uavcrop.runtime.training.checkpoints import save_checkpoint
 from uavcrop.runtime.training.options import Recipe
 
@@ -142,18 +143,19 @@ def test_a_mask_teaches_the_opposite_of_what_the_model_knew(cli, trained, tmp_pa
     assert is_right[:, 96:].mean() > 0.8
 
 
-def test_adding_language_leaves_the_other_parts_as_they_were(cli, tiny, dataset, tmp_path):
-    config = replace(tiny, language=False)
-    first = vlm_train(dataset, tmp_path / "first", config=config, recipe=Recipe(steps=1)).path
-    second = tmp_path / "second"
-    cli("vlm-train", dataset, "--start", first, "--add-language", "--steps", 2, "-o", second)
+def test_language_can_be_added_with_the_other_parts_left_as_they_were(tiny, dataset, tmp_path):
+    without = replace(tiny, language=False)
+    first = tmp_path / "first.safetensors"
+    save_checkpoint(UgffVlm(without), first, without, {})
+    settings = {"config": tiny, "language_only": True, "recipe": Recipe(steps=2, batch_size=1)}
+    second = vlm_train(dataset, tmp_path / "second", start=first, **settings).path
 
-    before = load_file(checkpoint_file(first))
+    before = load_file(first)
     after = load_checkpoint(second, torch.device("cpu")).state_dict()
     torch.testing.assert_close({name: after[name] for name in before}, before, rtol=0, atol=0)
     assert any(value.any() for name, value in after.items() if "lora_B" in name)
-    again = ["--start", second, "--add-language", "-o", tmp_path / "third"]
-    assert "--no-language" in cli.refuses("vlm-train", dataset, *again)
+    with pytest.raises(InputError, match="--start"):
+        vlm_train(dataset, tmp_path / "third", **settings)
 
 
 def test_fitted_edges_do_not_depend_on_the_tiles(cli, trained, mosaic, tmp_path, monkeypatch):

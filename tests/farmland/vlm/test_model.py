@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from uavcrop.farmland.vlm.checkpoint import load_checkpoint
+from uavcrop.farmland.vlm.checkpoint import load_checkpoint, take_over
 from uavcrop.farmland.vlm.fusion import Fecf, Ugaa
 from uavcrop.farmland.vlm.loss import IGNORE, training_loss
 from uavcrop.farmland.vlm.model import Prediction, UgffVlm
@@ -93,6 +93,22 @@ def test_the_prompt_matters_and_a_saved_model_repeats_itself(tiny, tmp_path, swi
     save_checkpoint(model, tmp_path / "model.safetensors", model.config, {})
     loaded = load_checkpoint(tmp_path, torch.device("cpu"))
     assert torch.equal(loaded(PIXELS, PROMPTS).logits, logits)
+
+
+@pytest.mark.parametrize("language", [True, False])
+@torch.no_grad()
+def test_taking_language_away_or_adding_it_keeps_the_images_features(tiny, tmp_path, language):
+    def decoded(model):
+        for name, parameter in model.named_parameters():
+            if name.endswith("text_gain"):
+                parameter.zero_()
+        return model.eval()(PIXELS, PROMPTS).logits
+
+    first = UgffVlm(replace(tiny, language=language))
+    save_checkpoint(first, tmp_path / "model.safetensors", first.config, {})
+    second = UgffVlm(replace(tiny, language=not language))
+    take_over(second, tmp_path)
+    torch.testing.assert_close(decoded(second), decoded(first), atol=1e-5, rtol=0)
 
 
 @torch.no_grad()

@@ -78,18 +78,6 @@ class UgffVlm(nn.Module):
         for part in self._mask_parts:
             part.requires_grad_(learn)
 
-    def build_on(self, without_language: Self) -> None:
-        """Take over another model's trained parts, and begin with nearly its answers.
-
-        Args:
-            without_language: The same network, but for the language branch.
-        """
-        for own, trained in zip(self._mask_parts, without_language._mask_parts, strict=True):
-            own.load_state_dict(trained.state_dict())
-        if self.config.fecf:
-            for fusion in self.fecf:
-                nn.init.zeros_(fusion.magnitude_gain)  # at 1, FECF doubles the image's features
-
     @property
     def _mask_parts(self) -> tuple[nn.Module, ...]:
         return self.projections, self.decoder

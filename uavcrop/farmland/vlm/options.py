@@ -44,7 +44,7 @@ class ModelConfig(Options):
         parse=str,
     )
     tile_px: int = option(448, "The side of a tile.", unit="pixels", key="tile_size", at_least=32)
-    fusion_channels: int = option(96, "The width at which text and image meet.", at_least=1)
+    fusion_channels: int = option(128, "The width at which text and image meet.", at_least=1)
     decoder_channels: int = option(64, "The width of the decoder.", at_least=4)
     resolution_m: tuple[float, ...] = option(
         (0.5, 2.5), "Finer or coarser images are resampled into this range.", unit="m", above=0
@@ -160,6 +160,6 @@ class TrainingOptions(Options):
         above=0,
     )
     device: Device = device_option()
-    add_language: bool = option(
-        False, "Add the language model to a --start that has none, and train only the new parts."
+    language_only: bool = option(
+        False, "Train only the language model and its fusion with the image, and not the decoder."
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from uavcrop.farmland.vlm.checkpoint import checkpoint_file, load_checkpoint, read_description
+from uavcrop.farmland.vlm.checkpoint import checkpoint_file, read_description, take_over
 from uavcrop.farmland.vlm.colours import in_colours_of
 from uavcrop.farmland.vlm.evaluate import evaluate
 from uavcrop.farmland.vlm.examples import Examples, TrainingTiles, with_frozen_features
@@ -25,7 +25,7 @@ from uavcrop.runtime.devices import fast_dtype, out_of_memory_as_error, pick_dev
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Device
 from uavcrop.runtime.progress import Progress, silent
-from uavcrop.runtime.training.checkpoints import FILE_NAME, load_learnt_state, save_checkpoint
+from uavcrop.runtime.training.checkpoints import FILE_NAME, save_checkpoint
 from uavcrop.runtime.training.loop import Trainer
 from uavcrop.runtime.training.options import Recipe
 from uavcrop.samples.scene_folders import training_scenes_in
@@ -77,7 +77,7 @@ def vlm_train(
     config: ModelConfig | None = None,
     start: PathLike | None = TrainingOptions.start,
     resolution_m: float | None = TrainingOptions.resolution_m,
-    add_language: bool = TrainingOptions.add_language,
+    language_only: bool = TrainingOptions.language_only,
     recipe: Recipe = Recipe(),
     device: Device = TrainingOptions.device,
     overwrite: bool = False,
@@ -93,21 +93,26 @@ def vlm_train(
             `farmland` writes. Nothing is learnt where it has no data.
         encoding: The encoding of the vector file's text.
         layer: Its layer, if it has several.
-        config: A network to train afresh. Without one, training goes on from `start`.
-        start: A checkpoint's folder. None is the shipped model.
+        config: The network to train. None is that of `start`.
+        start: The folder of a checkpoint whose weights to go on from. None is the shipped model,
+            or random weights if there is a `config`.
         resolution_m: The pixel size to train at, in metres. None is the model's own, or finer for
             a small mosaic.
-        add_language: Whether to add the language model to a `start` that has none, and train only
-            the new parts.
+        language_only: Whether to train only the language model and its fusion with the image.
         recipe: How to train.
         device: `auto`, `cpu`, `cuda` or `mps`.
         overwrite: Whether to replace a checkpoint, or another job's unfinished run.
         progress: Who hears of the progress.
     """
-    options = TrainingOptions(optional_path(start), resolution_m, device, add_language)
-    afresh = config is not None
+    options = TrainingOptions(optional_path(start), resolution_m, device, language_only)
+    afresh = config is not None and not options.start
     start_file = None if afresh else checkpoint_file(options.start)
-    config = _network(config, options)
+    if config is None:
+        config, _ = read_description(options.start)
+    require(
+        not options.language_only or (config.language and not afresh),
+        "--language-only needs a language model, and a trained decoder from --start.",
+    )
     polygons_path = optional_path(polygons)
     mask_path = optional_path(mask)
     require(not (polygons and mask), "Give the farmland with --polygons or with --mask, not both.")
@@ -131,7 +136,13 @@ def vlm_train(
     inputs = [*_image_files(scenes.training + scenes.validation), polygons_path, mask_path]
     recorded = replace(recipe, loaders=0)  # they change no result, so a resumed run may differ
     job = record(
-        "vlm-train", inputs, config=config, recipe=recorded, afresh=afresh, start=options.start
+        "vlm-train",
+        inputs,
+        config=config,
+        recipe=recorded,
+        afresh=afresh,
+        start=options.start,
+        language_only=options.language_only,
     )
     trainer = Trainer(recipe, pick_device(options.device), output, progress)
     with ExitStack() as stack:
@@ -139,40 +150,19 @@ def vlm_train(
             staging = stack.enter_context(staged([target], [start_file], overwrite=overwrite))
         stack.enter_context(out_of_memory_as_error(trainer.device, SMALLER_BATCH))
         trainer.begin(job, overwrite=overwrite)
-        model = _initial_model(config, start_file, options.add_language, trainer.device)
+        model = _initial_model(config, start_file, options.language_only, trainer.device)
         tiles = TrainingTiles(scenes.training, config, recipe.seed)
         cache = trainer.cache_views(partial(with_frozen_features, model, tiles))
         history = trainer.fit(model, Examples(tiles, cache), _FindFarmland(scenes.validation))
         if trainer.is_main:
             held_out = sorted({path.name for path in _image_files(scenes.validation)})
             training = {**job, **history.as_record(), "validation": held_out}
-            if options.add_language:
-                _, training["first_stage"] = read_description(options.start)
-                model.learn_mask_parts(True)  # a checkpoint holds what can learn
+            model.learn_mask_parts(True)  # a checkpoint holds what can learn
             save_checkpoint(model, staging[target], config, training)
     trainer.finish()
     return TrainingResult(
         output, history.best_score, history.best_step, len(scenes.training), len(scenes.validation)
     )
-
-
-def _network(afresh: ModelConfig | None, options: TrainingOptions) -> ModelConfig:
-    """The network to train: the one given, or else that of the checkpoint to go on from."""
-    if afresh:
-        require(
-            not options.start,
-            "A checkpoint fixes the model, so --start cannot go with a preset or switches.",
-        )
-        config = afresh
-    else:
-        config, _ = read_description(options.start)
-    if not options.add_language:
-        return config
-    require(
-        options.start and not config.language,
-        "--add-language needs --start, with a checkpoint that was trained with --no-language.",
-    )
-    return replace(config, language=True)
 
 
 def _folder_scenes(dataset: PathLike | Image, config: ModelConfig, holdout: float) -> SceneSplit:
@@ -197,12 +187,10 @@ def _image_files(scenes: Sequence[Scene]) -> list[Path]:
 
 
 def _initial_model(
-    config: ModelConfig, start_file: Path | None, add_language: bool, device: torch.device
+    config: ModelConfig, start_file: Path | None, language_only: bool, device: torch.device
 ) -> UgffVlm:
-    model = UgffVlm(config, fast_dtype(device)).to(device).eval()
-    if add_language:
-        model.build_on(load_checkpoint(start_file, torch.device("cpu")))
-        model.learn_mask_parts(False)
-    elif start_file:
-        load_learnt_state(model, start_file)
-    return model
+    model = UgffVlm(config, fast_dtype(device)).eval()
+    if start_file:
+        take_over(model, start_file)
+    model.learn_mask_parts(not language_only)
+    return model.to(device)

@@ -112,7 +112,17 @@ def load_learnt_state(network: nn.Module, checkpoint: Path) -> None:
         checkpoint: Its folder or its file.
     """
     path = file_of(checkpoint)
-    stored = load_file(path)
+    put_learnt_state(network, load_file(path), path)
+
+
+def put_learnt_state(network: nn.Module, stored: Mapping[str, Tensor], path: Path) -> None:
+    """Put tensors into a network. They must be exactly those that it learns.
+
+    Args:
+        network: Any network.
+        stored: The tensors by name.
+        path: The file that they came from, for the message.
+    """
     wanted = learnt_state(network)
     on_one_side = stored.keys() ^ wanted.keys()
     on_both_sides = stored.keys() & wanted.keys()
