@@ -11,6 +11,7 @@ from rasterio.features import geometry_mask
 from benchmarks.measure import public_data, row
 from uavcrop import api
 from uavcrop.accuracy.masks import MaskScores
+from uavcrop.io.imagery.image import Image
 
 FIRST_FRAME_OF_SECOND_SITE = 1000
 WHEAT_BANDS = "blue,green,red,rededge,nir"
@@ -66,7 +67,7 @@ def _flight_day(flight: Path) -> str:
     return flight.stem.split("_")[-2]
 
 
-def _print_trial(name: str, image: api.Image, plots: Path, folder: Path) -> None:
+def _print_trial(name: str, image: Image, plots: Path, folder: Path) -> None:
     result = api.vlm_segment(image, folder / f"{name}.tif")
     with rasterio.open(result.path) as mask:
         is_farmland = mask.read(1) == 1

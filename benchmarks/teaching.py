@@ -12,9 +12,10 @@ from benchmarks.measure import row
 from uavcrop import api
 from uavcrop.accuracy.masks import MaskScores, count_pixels
 
-SEASON = api.SampleSeason(hectares=10, res_m=0.2, density=15, months=(6, 7), seed=3)
+SEASON = api.SampleSeason(hectares=4, res_m=0.25, density=15, months=(6, 7), seed=3)
 # Far shorter than the default, so that it takes minutes on a processor.
-RECIPE = api.Recipe(steps=60, batch_size=2, warmup_steps=10, cached_views=32)
+RECIPE = api.Recipe(steps=30, batch_size=2, warmup_steps=5, cached_views=12)
+WORKING_PIXEL_M = 0.5  # the shipped model's, so that before and after see the same pixels
 
 
 def run(folder: Path) -> None:
@@ -34,7 +35,11 @@ def run(folder: Path) -> None:
         chm=heights,
     ).path
     taught = api.vlm_train(
-        _half(june, folder / "west.tif", east=False), folder / "model", mask=rule, recipe=RECIPE
+        _half(june, folder / "west.tif", east=False),
+        folder / "model",
+        mask=rule,
+        resolution_m=WORKING_PIXEL_M,
+        recipe=RECIPE,
     )
 
     row("Mask of the eastern half", "mIoU", "Accuracy", "Recall")
@@ -61,8 +66,9 @@ def _half(path: Path, output: Path, *, east: bool) -> Path:
 def _print_scores(name: str, mask_path: Path, truth_path: Path) -> None:
     with rasterio.open(mask_path) as file:
         mask = file.read(1, masked=True)
-        parcels = gpd.read_file(truth_path).geometry.to_crs(file.crs)
-        truth = geometry_mask(parcels, file.shape, file.transform, invert=True)
+        plots = gpd.read_file(truth_path).to_crs(file.crs)
+        fields = plots.geometry[plots["crop"] != "other"]  # woods and yards are plots too
+        truth = geometry_mask(fields, file.shape, file.transform, invert=True)
     has_data = ~np.ma.getmaskarray(mask)
     scores = MaskScores.of(count_pixels(truth[has_data], mask.data[has_data] == 1))
     row(name, f"{scores.miou:.3f}", f"{scores.accuracy:.3f}", f"{scores.recall:.3f}")
