@@ -15,7 +15,7 @@ from uavcrop.farmland.finders import check_finder, find_farmland
 from uavcrop.farmland.vlm import checkpoint, segment
 from uavcrop.farmland.vlm.checkpoint import checkpoint_file, load_checkpoint, read_description
 from uavcrop.farmland.vlm.model import UgffVlm
-from uavcrop.farmland.vlm.options import VlmOptions
+from uavcrop.farmland.vlm.options import ModelConfig, VlmOptions
 from uavcrop.farmland.vlm.train import vlm_train
 from uavcrop.runtime.errors import InputError
 from uavcrop.runtime.training.checkpoints import save_checkpoint
@@ -200,8 +200,10 @@ def test_training_never_replaces_the_checkpoint_that_it_starts_from(cli, trained
     assert "is also an input" in cli.refuses("vlm-train", dataset, *arguments)
 
 
-def test_the_shipped_checkpoint_is_small():
-    assert checkpoint_file(None).stat().st_size < 20e6
+def test_the_shipped_checkpoint_is_the_small_preset():
+    config, _ = read_description(None)
+    assert config == ModelConfig()
+    assert checkpoint_file(None).stat().st_size < 7e6
 
 
 def test_the_shipped_model_on_a_real_scene(cli, data, tmp_path):
