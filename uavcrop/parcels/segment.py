@@ -68,7 +68,8 @@ def segment(
     farmland = open_farmland(mask_path, image)
     other_dates = open_other_dates(also, image, options)
 
-    inputs = [*image.paths, mask_path, *(path for other in other_dates for path in other.paths)]
+    inputs = [*image.paths, mask_path, options.network]
+    inputs += [path for other in other_dates for path in other.paths]
     with staged([output], inputs, overwrite=overwrite) as staging:
         check_weights(options)
         job = Job.plan(image, farmland, options, other_dates)

@@ -88,4 +88,5 @@ class FieldDice(Dice):
         """See `Dice.unit`."""
         own = self.random(self.views, channels, DISTINCT_FIELDS, 1)
         table = torch.lerp(super().unit(channels), own, self._variety).squeeze(3)
-        return table.gather(2, self._slots.expand(-1, channels, -1)).unflatten(2, self._shape)
+        by_pixel = table.gather(2, self._slots.expand(-1, channels, -1))
+        return torch.unflatten(by_pixel, 2, self._shape)

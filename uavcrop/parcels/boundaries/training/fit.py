@@ -76,7 +76,7 @@ def fit(
     """
     plans = recipe.steps * recipe.batch_size // VIEWS_PER_PLAN + 1
     maker = ViewMaker(scenes, options, plans, recipe.seed, trainer.device)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # torch's stubs
+    network.to(memory_format=torch.channels_last)
     return trainer.fit(network, _ViewNumbers(), _Objective(maker, recipe))
 
 
