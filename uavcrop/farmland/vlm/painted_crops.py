@@ -99,7 +99,8 @@ def _wheelings(canvas: Canvas, axes: Axes) -> np.ndarray:
     period_px = canvas.size(15, 70)
     from_middle_px = axes.across - np.rint(axes.across / period_px) * period_px
     from_wheel_px = np.abs(from_middle_px) - canvas.size(1, 3)
-    return band(from_wheel_px, canvas.size(0.3, 1)) * canvas.random.uniform(0.3, 0.9)
+    on_wheel = band(from_wheel_px, canvas.size(0.3, 1))
+    return np.asarray(on_wheel * canvas.random.uniform(0.3, 0.9))
 
 
 def _looked_up(

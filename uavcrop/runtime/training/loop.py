@@ -90,7 +90,7 @@ class Trainer:
         )
         self._progress = progress if self.is_main else silent
         # One process may validate for hours, and a GPU's own collectives time out in ten minutes.
-        self._waiting_group = None
+        self._waiting_group: Any = None
         if self._accelerator.num_processes > 1:
             self._waiting_group = distributed.new_group(backend="gloo", timeout=LONGEST_WAIT)
 
