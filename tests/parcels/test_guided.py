@@ -8,7 +8,7 @@ from tests.builders import write_raster, write_vector
 from tests.parcels.fields import chequerboard
 from uavcrop.parcels.boundaries.evidence import Evidence
 from uavcrop.parcels.boundaries.regions import parcels_between
-from uavcrop.parcels.options import SegmentOptions
+from uavcrop.parcels.options import MIN_BOUNDARY, SegmentOptions
 from uavcrop.parcels.protocol import TileImage
 from uavcrop.parcels.sam import guided
 from uavcrop.parcels.sam.prompts import choose_prompts
@@ -62,7 +62,7 @@ def boundaries(oracle, evidence):
 
 
 def parcels(seen):
-    return len(np.unique(parcels_between(seen, EVERYWHERE, 0.4).labels))
+    return len(np.unique(parcels_between(seen, EVERYWHERE, MIN_BOUNDARY["sam"]).labels))
 
 
 def test_sam_confirms_a_boundary_that_the_network_doubts():

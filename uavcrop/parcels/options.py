@@ -24,7 +24,7 @@ SAM_PRESETS: dict[str, dict[str, float]] = {
 """Under the names of SamAutomaticMaskGenerator, which `paper` runs with the paper's Table 3."""
 
 # Chosen by trial, as the boundary network's model card says. SAM's votes add to true boundaries.
-MIN_BOUNDARY = {"sam": 0.4, "fast": 0.3}
+MIN_BOUNDARY = {"sam": 0.5, "fast": 0.4}
 
 
 def _from_preset(name: str, help: str, **details: Any) -> Any:

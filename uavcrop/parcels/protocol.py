@@ -33,6 +33,8 @@ class TileImage(NamedTuple):
     """How many of these pixels lie along one of the image's own."""
     other_dates: tuple[OtherDate, ...] = ()
     """Further flights, whose boundaries count too."""
+    has_data: np.ndarray | None = None
+    """bool (rows, cols), or None if the whole tile has data."""
 
 
 class Labelling(NamedTuple):

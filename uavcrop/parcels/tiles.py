@@ -66,7 +66,7 @@ def read_tile(job: Job, tile: Tile) -> TileImage | None:
     enlargement = job.picture.image.grid.pixel_m / grid.pixel_m
     others = [OtherDate(*picture.read(grid)) for picture in job.other_dates]
     others = [other for other in others if other.has_data[valid].any()]
-    return TileImage(tile, pixels, valid, grid.pixel_m, enlargement, tuple(others))
+    return TileImage(tile, pixels, valid, grid.pixel_m, enlargement, tuple(others), has_data)
 
 
 def _all_steps(job: Job, tile: Tile) -> LabelledTile | None:

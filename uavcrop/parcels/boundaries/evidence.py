@@ -25,7 +25,7 @@ from uavcrop.runtime.training.checkpoints import file_of
 
 # Chosen by trial, as the model card says.
 DETAIL_M = 0.5
-SCALE_WEIGHTS = {1: 0.5, 2: 0.25, 4: 0.25}
+SCALE_WEIGHTS = {1: 0.4, 2: 0.4, 4: 0.2}
 """By how many times coarser than the finest a look is."""
 
 LEAST_CHANCE = 1e-4  # keeps logarithms finite, and one look from outvoting the rest
@@ -74,12 +74,12 @@ def evidence_for(tile: TileImage, network: BoundaryNetwork) -> Evidence:
     finest = shrinkage(tile.pixel_m, tile.enlargement)
     device = device_of(network)
     with out_of_memory_as_error(device):
-        answers = [_answer(network, tile.pixels, finest)]
+        answers = [_answer(network, _filled(tile.pixels, tile.has_data), finest)]
         for other in tile.other_dates:
             reach_px = round(COLLAR_REACH_PX * finest * max(SCALE_WEIGHTS))
             square = np.ones((2 * reach_px + 1, 2 * reach_px + 1), np.uint8)
             is_well_seen = cv2.erode(other.has_data.view(np.uint8), square)
-            answer = _answer(network, other.pixels, finest)
+            answer = _answer(network, _filled(other.pixels, other.has_data), finest)
             answers.append(answer * torch.from_numpy(is_well_seen).to(device))
         by_date = torch.stack(answers)
         return Evidence(by_date[:, BOUNDARY], by_date[:, FARMLAND].amax(dim=0))
@@ -90,6 +90,14 @@ def _load(file: Path, changed_ns: int, device: Device) -> BoundaryNetwork:
     """The file's time is part of the cache's key, since a program may train it again."""
     network = from_checkpoint(file).eval().requires_grad_(False)
     return network.to(pick_device(device))
+
+
+def _filled(pixels: np.ndarray, has_data: np.ndarray | None) -> np.ndarray:
+    """Gaps get the mean colour. A wide black collar blinds the network to the fields beside it."""
+    if has_data is None or has_data.all():
+        return pixels
+    mean_colour = pixels[has_data].mean(axis=0).astype(np.uint8)
+    return np.where(has_data[..., None], pixels, mean_colour)
 
 
 def _answer(network: BoundaryNetwork, pixels: np.ndarray, finest: float) -> Tensor:
