@@ -8,7 +8,7 @@ from pathlib import Path
 
 USUAL = (
     *("chm", "ground", "heights", "features", "cover", "farmland"),
-    *("parcels", "parcel_speed", "parcel_sites"),
+    *("parcels", "parcel_speed", "parcel_sites", "look_alikes"),
     *("crops", "forest", "no_crop", "survey", "faults"),
     *("trial", "series", "cluster", "int8"),
 )

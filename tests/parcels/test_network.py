@@ -1,8 +1,5 @@
 """The shipped boundary network, what it learns from, and teaching it."""
 
-import subprocess
-import sys
-
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -125,11 +122,3 @@ def test_teaching_needs_parcels_on_the_image(cli, tmp_path, west, message):
     assert message in cli.refuses(
         "segment-train", image, "--parcels", parcels, "-o", tmp_path / "t"
     )
-
-
-def test_the_network_and_its_training_need_no_gdal():
-    code = (
-        "import sys, scripts.train_boundaries, uavcrop.parcels.sam.guided;"
-        "print({'rasterio', 'pyogrio', 'shapely', 'pyproj'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -219,6 +219,7 @@ def test_the_paper_preset_draws_smaller_masks_over_larger(cli, tiny_file, image,
 def test_the_networks_and_their_training_import_without_gdal():
     modules = [
         "benchmarks.gpu",
+        "scripts.train_boundaries",
         "uavcrop.parcels.sam.guided",
         "uavcrop.parcels.sam.stock",
         "uavcrop.farmland.vlm.checkpoint",
