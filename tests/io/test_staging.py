@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from filelock import FileLock
 
 from uavcrop.io.scratch import SCRATCH_PREFIX
 from uavcrop.io.staging import check_outputs, staged
@@ -44,6 +45,14 @@ def test_a_killed_runs_scratch_is_cleared(tmp_path):
     with staged([tmp_path / "a"], overwrite=False) as staging:
         staging[tmp_path / "a"].write_text("a")
     assert names(tmp_path) == ["a"]
+
+
+def test_a_lock_without_a_folder_is_cleared_unless_a_starting_run_holds_it(tmp_path):
+    (tmp_path / f"{SCRATCH_PREFIX}dead.lock").touch()
+    with FileLock(tmp_path / f"{SCRATCH_PREFIX}starting.lock"):
+        with staged([tmp_path / "a"], overwrite=False) as staging:
+            staging[tmp_path / "a"].write_text("a")
+        assert names(tmp_path) == [f"{SCRATCH_PREFIX}starting.lock", "a"]
 
 
 def test_a_replaced_shapefile_keeps_no_stale_index(tmp_path):

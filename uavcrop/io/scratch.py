@@ -28,8 +28,6 @@ WAIT_FOR_EARLIER_S = 0.5
 """Long enough for a third run, which only tests a lock, to let go of it."""
 WAIT_FOR_LATER_S = 5.0
 """Longer, so that of two runs that start together the later one gives way and the first goes on."""
-STRAY_LOCK_AGE_S = 3600
-"""A lock with no folder may be that of a run which is just starting, unless it is this old."""
 
 _own_folders: set[Path] = set()
 """Those that this process has claimed and not given up yet."""
@@ -51,7 +49,7 @@ def claimed(target: Path) -> Iterator[Path]:
     folder = parent / f"{start}-{time.time_ns():x}-{secrets.token_hex(3)}"
     _own_folders.add(folder)
     try:
-        with FileLock(_lock_of(folder), timeout=0):
+        with FileLock(_lock_of(folder), timeout=WAIT_FOR_LATER_S):
             try:
                 folder.mkdir()
                 _require_no_rival(folder, start, target)
@@ -85,13 +83,20 @@ def _clear_abandoned(parent: Path) -> None:
                 if leftover not in _own_folders and not _is_in_use(leftover, wait_s=0):
                     recover(leftover)
                     _remove(leftover)
-            elif _is_stray_lock(leftover):
-                leftover.unlink()
+            elif leftover.suffix == LOCK_SUFFIX:
+                _clear_if_stray(leftover)
 
 
-def _is_stray_lock(lock: Path) -> bool:
-    is_old = time.time() - lock.stat().st_mtime > STRAY_LOCK_AGE_S
-    return is_old and lock.suffix == LOCK_SUFFIX and not lock.with_suffix("").exists()
+def _clear_if_stray(lock: Path) -> None:
+    """A run that is killed just as it starts or ends leaves a lock and no folder."""
+    folder = lock.with_suffix("")
+    if folder in _own_folders or folder.exists():
+        return
+    # It is deleted while held. A run that was about to take it then sees so, and makes it anew.
+    # Windows refuses that, but there filelock deletes the file when it lets go.
+    with FileLock(lock, timeout=0):
+        if not folder.exists():
+            lock.unlink()
 
 
 def _is_in_use(folder: Path, wait_s: float) -> bool:
