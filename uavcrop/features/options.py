@@ -1,12 +1,11 @@
 """The options of `features`."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from uavcrop.runtime.errors import require
-from uavcrop.runtime.options import Device, Options, comma_list, option
+from uavcrop.runtime.options import Device, Options, comma_list, one_or_two, option
 
 MAX_LEVELS = 256  # a pair of grey levels then fits in 16 bits
 MAX_WINDOW = 63  # sums over a window then fit in 32 bits
@@ -16,14 +15,6 @@ LEVELS = 64
 WINDOW = (3, 3)
 SHIFT = (1, 1)
 HOMOGENEITY = "squared"
-
-
-def _rows_and_columns(window: Any) -> Any:
-    """5 stands for 5 rows and 5 columns, and `5x7` for 5 rows and 7 columns."""
-    if not isinstance(window, str | int):
-        return window
-    sides = re.split("[xX×]", str(window))
-    return sides * 2 if len(sides) == 1 else sides
 
 
 @dataclass(frozen=True)
@@ -52,7 +43,7 @@ class FeatureOptions(Options):
         at_least=1,
         at_most=MAX_WINDOW,
         metavar="N|ROWSxCOLS",
-        parse=_rows_and_columns,
+        parse=one_or_two,
     )
     shift: tuple[int, int] | None = option(
         None,

@@ -6,16 +6,14 @@ from typing import Any, Literal
 
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.limits import check_limit
-from uavcrop.runtime.options import Options, comma_list, option
+from uavcrop.runtime.options import Options, comma_list, one_or_two, option
 
 
 def _two_lengths(lengths: Any) -> Any:
-    """`1.5x4` stands for two lengths, and a single one for itself twice."""
-    if not isinstance(lengths, str | int | float):
-        return lengths
-    parts = re.split("[xX×*]", str(lengths))
-    parts = [part.replace(",", ".").strip().removesuffix("m") for part in parts]
-    return parts * 2 if len(parts) == 1 else parts
+    """They may have a decimal comma and a unit, as in `1,5 m x 4 m`."""
+    if isinstance(lengths, str):
+        lengths = re.sub(r"(?<=\d)\s*m", "", lengths.replace(",", "."))
+    return one_or_two(lengths)
 
 
 @dataclass(frozen=True)

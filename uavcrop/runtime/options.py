@@ -189,6 +189,14 @@ def comma_list(value: Any) -> Any:
     return tuple(filter(None, items))
 
 
+def one_or_two(sizes: Any) -> Any:
+    """For `parse`: `5x7` stands for two sizes, and a single one for itself twice."""
+    if not isinstance(sizes, str | int | float):
+        return sizes
+    parts = [part.strip() for part in re.split("[xX×*]", str(sizes))]
+    return parts * 2 if len(parts) == 1 else parts
+
+
 def _numbers_in(value: Any) -> Iterator[float]:
     if isinstance(value, tuple):
         for item in value:
