@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavcrop.geo.grid import Grid, Window
-from uavcrop.io.points.file import Chunk, Positions
+from uavcrop.io.points.file import Chunk, Scaled
 from uavcrop.runtime.compiled import kernel
 
 POINT = np.dtype([("x", "i4"), ("y", "i4"), ("z", "i4"), ("kind", "u1")])
@@ -107,12 +107,12 @@ def cell_of(point: np.void, frame: Frame) -> int:
     return -1
 
 
-def as_points(chunk: Chunk, positions: Positions, origin: np.ndarray) -> np.ndarray:
+def as_points(chunk: Chunk, positions: Scaled, origin: np.ndarray) -> np.ndarray:
     """Turn a file's points into records.
 
     Args:
         chunk: The points, for their classes and flags.
-        positions: Their x, y and z in working metres.
+        positions: Their x, y and z, which scale to working metres.
         origin: The x, y and z that records count from, in metres.
     """
     kinds = KIND_OF_CLASS[np.asarray(chunk.classification)]
@@ -123,12 +123,12 @@ def as_points(chunk: Chunk, positions: Positions, origin: np.ndarray) -> np.ndar
 
 
 @kernel
-def _fill(points: np.ndarray, positions: Positions, kinds: np.ndarray, origin: np.ndarray) -> None:
-    x, y, z = positions
+def _fill(points: np.ndarray, positions: Scaled, kinds: np.ndarray, origin: np.ndarray) -> None:
+    (x, y, z), scales, offsets = positions
     for i in range(len(points)):
-        east = (x[i] - origin[0]) * 1000
-        north = (y[i] - origin[1]) * 1000
-        up = (z[i] - origin[2]) * 1000
+        east = (x[i] * scales[0] + offsets[0] - origin[0]) * 1000
+        north = (y[i] * scales[1] + offsets[1] - origin[1]) * 1000
+        up = (z[i] * scales[2] + offsets[2] - origin[2]) * 1000
         point = points[i]
         if abs(east) < REACH_MM and abs(north) < REACH_MM and abs(up) < REACH_MM:
             point["x"] = np.rint(east)

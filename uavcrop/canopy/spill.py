@@ -251,5 +251,5 @@ def _spill_chunk(cloud: Cloud, path: Path, bits: int, part: _Part) -> tuple[np.n
 
 def _decoded(cloud: Cloud, file: CloudFile, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
     """A chunk's records, and their moments."""
-    points = as_points(chunk, file.metres(chunk, cloud.crs), cloud.origin)
+    points = as_points(chunk, file.scaled(chunk, cloud.crs), cloud.origin)
     return points, moments_of(chunk, cloud.paths.index(file.path))

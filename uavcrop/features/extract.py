@@ -35,6 +35,7 @@ from uavcrop.io.tables.files import TABLE_SUFFIXES, write_table
 from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.io.tables.schema import TABLE_FORMAT
 from uavcrop.runtime.errors import InputError, require
+from uavcrop.runtime.memory import reusing_memory
 from uavcrop.runtime.runner import LOCAL, Runner
 
 log = logging.getLogger(__name__)
@@ -150,7 +151,7 @@ def features(
         writer = None
         if stack_path:
             writer = geotiff_writer(staging[stack_path], plan.source.grid, plan.per_pixel, made)
-        with writer or nullcontext() as write:
+        with writer or nullcontext() as write, reusing_memory():
             totals = _measure(job, layout.tiles, len(frame), write, runner)
         if table_path:
             without_data = _count_without_data(totals, plan, parcel_path)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import laspy
 import numpy as np
@@ -41,6 +41,17 @@ NEEDED_LAYERS = (
 
 Chunk: TypeAlias = laspy.ScaleAwarePointRecord
 Positions: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+class Scaled(NamedTuple):
+    """Positions as numbers that give metres when they are scaled, and the offset is added."""
+
+    numbers: Positions
+    """Those of x, y and z."""
+    scales: np.ndarray
+    """One for each of the three."""
+    offsets: np.ndarray
+    """Likewise."""
 
 
 @dataclass(frozen=True)
@@ -79,18 +90,22 @@ class CloudFile:
             chunk: Points of this file.
             crs: The CRS to give them in. Its own unit is scaled to metres.
         """
-        x = np.asarray(chunk.x)
-        y = np.asarray(chunk.y)
-        z = np.asarray(chunk.z)
-        if not same_crs(self.crs, crs):
-            x, y = transformer(self.crs, crs).transform(x, y)
+        (x, y, z), scales, offsets = self.scaled(chunk, crs)
+        return x * scales[0] + offsets[0], y * scales[1] + offsets[1], z * scales[2] + offsets[2]
+
+    def scaled(self, chunk: Chunk, crs: CRS) -> Scaled:
+        """Like `metres`, but the stored integers are not copied where they can serve.
+
+        Args:
+            chunk: Points of this file.
+            crs: The CRS to give them in.
+        """
         metres_per_xy = unit_in_metres(crs)
-        if metres_per_xy != 1:
-            x *= metres_per_xy
-            y *= metres_per_xy
-        if self.metres_per_z != 1:
-            z *= self.metres_per_z
-        return x, y, z
+        units = np.array([metres_per_xy, metres_per_xy, self.metres_per_z])
+        if same_crs(self.crs, crs):
+            return Scaled((chunk.X, chunk.Y, chunk.Z), chunk.scales * units, chunk.offsets * units)
+        x, y = transformer(self.crs, crs).transform(np.asarray(chunk.x), np.asarray(chunk.y))
+        return Scaled((x, y, np.asarray(chunk.z)), units, np.zeros(3))
 
 
 def open_file(path: Path, crs: str | None, z_unit: str | None) -> CloudFile:
