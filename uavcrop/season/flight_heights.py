@@ -24,6 +24,7 @@ from uavcrop.io.rasters.datasets import close_datasets
 from uavcrop.io.rasters.geotiff import geotiff_writer
 from uavcrop.io.rasters.measures import open_measure
 from uavcrop.io.staging import staged
+from uavcrop.products.wording import percent
 from uavcrop.register.images import move_in_place
 from uavcrop.register.matching import Shift
 from uavcrop.runtime.runner import Runner
@@ -144,7 +145,7 @@ def canopy_height(
             unknown_share = result.ground_unknown or 0.0
         if unknown_share:
             notes.append(
-                f"No flight shows the ground under {unknown_share:.1%} of the cloud of "
+                f"No flight shows the ground under {percent(unknown_share)} of the cloud of "
                 f"{survey.date}, so that land has no height. A `dtm` from a flight over bare soil "
                 "would give it one."
             )
