@@ -79,7 +79,7 @@ def _seconds_for(method: str, image: Path, folder: Path) -> float:
     else:
         with rasterio.open(image) as file:
             rgb = np.moveaxis(file.read(), 0, -1)
-            stock.look([TileImage(image, rgb, np.ones(file.shape, bool), file.transform.a)], None)
+            stock.look([TileImage.of_farmland(image, rgb, file.transform.a)], None)
     return time.perf_counter() - start
 
 

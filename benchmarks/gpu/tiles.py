@@ -69,7 +69,7 @@ def compare_tiles(gpu: torch.device) -> None:
 
 def _tile_images(count: int) -> list[TileImage]:
     return [
-        TileImage(key, pixels, np.ones(pixels.shape[:2], bool), PIXEL_M)
+        TileImage.of_farmland(key, pixels, PIXEL_M)
         for key, pixels in enumerate(random_tiles(count))
     ]
 

@@ -1,5 +1,7 @@
 """Guided SAM, with stand-ins for the two networks that know the fields."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -14,7 +16,7 @@ from uavcrop.parcels.sam import guided
 from uavcrop.parcels.sam.prompts import choose_prompts
 
 EVERYWHERE = np.ones((1024, 1024), bool)
-TILE = TileImage(0, np.full((1024, 1024, 3), 100, np.uint8), EVERYWHERE, 1.0)
+TILE = TileImage.of_farmland(0, np.full((1024, 1024, 3), 100, np.uint8), 1.0)
 
 
 class Oracle:
@@ -105,11 +107,12 @@ def test_every_region_is_asked_about_before_any_is_asked_twice():
 def test_a_sweep_encodes_each_tile_once(cli, tmp_path, monkeypatch):
     oracle = Oracle(squares(2))
     monkeypatch.setattr(guided, "load_predictor", lambda model, device: oracle)
-    monkeypatch.setattr(guided, "evidence_for", lambda tile, network: cross(0.9, 0.25))
+    network = Mock(return_value=cross(0.9, 0.25))
+    monkeypatch.setattr("uavcrop.parcels.boundaries.evidence.evidence_for", network)
     pixels, truth = chequerboard(2, 2, 512)
     image = write_raster(tmp_path / "a.tif", pixels)
     reference = write_vector(tmp_path / "truth.gpkg", truth)
     settings = ["--model", tmp_path, "--points-per-side", 8, "--vary", "pred-iou-thresh=0.95,0.4"]
     best = cli("sweep", image, "--truth", reference, *settings, "-o", tmp_path / "s.csv")["best"]
-    assert oracle.embeddings == 1
+    assert oracle.embeddings == network.call_count == 1
     assert (best["pred_iou_thresh"], best["matched"]) == (0.4, 4)

@@ -8,7 +8,7 @@ from tests.parcels.fake_gpu import fake_gpu
 from tests.parcels.tiny_sam import tiny_sam
 from uavcrop.parcels.boundaries.evidence import evidence_for
 from uavcrop.parcels.boundaries.network import BoundaryNetwork
-from uavcrop.parcels.protocol import OtherDate, TileImage
+from uavcrop.parcels.protocol import DateImage, TileImage
 from uavcrop.parcels.sam import guided
 from uavcrop.parcels.sam.predictors import Sam2Predictor, SamPredictor
 from uavcrop.parcels.sam.votes import Jury, Thresholds, with_votes
@@ -56,7 +56,7 @@ def test_sam_and_its_votes_stay_on_the_gpu(device):
 @on_each_gpu
 def test_the_boundary_network_stays_on_the_gpu(device):
     everywhere = np.ones((256, 256), bool)
-    tile = TileImage(0, TILE, everywhere, 1.0, other_dates=(OtherDate(TILE, everywhere),))
+    tile = TileImage(0, (DateImage(TILE, everywhere),) * 2, everywhere, 1.0)
     with torch.device("meta"):
         network = BoundaryNetwork().eval()
     with fake_gpu():

@@ -174,7 +174,7 @@ def test_the_papers_way_is_the_stock_generator_with_each_crop_encoded_once(tiny_
     smallest = min(masks, key=lambda mask: mask["area"])
 
     segmenter = stock.StockSam(SegmentOptions(preset="paper", model=tiny_file, **parameters))
-    tile = TileImage(0, rgb, np.ones((64, 64), bool), 1.0)
+    tile = TileImage.of_farmland(0, rgb, 1.0)
     memory = {}
     [(labels, quality)] = segmenter.look([tile], memory)
     assert len(quality) == len(masks) + 1

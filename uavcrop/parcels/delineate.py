@@ -67,5 +67,5 @@ def _as_parcels(patches: gpd.GeoDataFrame, job: Job) -> gpd.GeoDataFrame:
         "area_m2": true_areas(patches.geometry),
         "quality": patches["quality"].to_numpy().round(3),
     }
-    crs = job.picture.image.grid.crs
+    crs = job.image.grid.crs
     return gpd.GeoDataFrame(columns, geometry=patches.geometry.to_crs(crs).to_numpy(), crs=crs)

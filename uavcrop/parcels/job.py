@@ -32,8 +32,10 @@ DRONE_MIN_AREA_M2 = 20.0  # a judgement, which keeps the plots of a field trial
 class Job:
     """A scene to outline. It holds no open file, so it can travel to a worker."""
 
+    image: Image
+    """The orthomosaic."""
     picture: Picture
-    """The image as the segmenter sees it."""
+    """How the segmenter sees it. Its pixels may come from a working copy."""
     mask: Raster | None
     """The farmland, if parcels are wanted only there."""
     grid: Grid
@@ -68,7 +70,13 @@ class Job:
         if weights.exists():  # it is text, so the runner does not know it for a path
             options = replace(options, model=str(weights.absolute()))
         other_dates = tuple(Picture.stretched(other) for other in also)
-        return cls(Picture.stretched(image, bands), mask, grid, options, other_dates=other_dates)
+        picture = Picture.stretched(image, bands)
+        return cls(image, picture, mask, grid, options, other_dates=other_dates)
+
+    @property
+    def enlargement(self) -> float:
+        """How many working pixels lie along one of the image's own."""
+        return self.image.grid.pixel_m / self.grid.pixel_m
 
     @property
     def min_area_m2(self) -> float:
@@ -76,7 +84,7 @@ class Job:
         if self.options.min_area_m2 is not None:
             return self.options.min_area_m2
         by_resolution = MIN_AREA_PX * self.grid.pixel_m**2
-        native_m = self.picture.image.grid.pixel_m
+        native_m = self.image.grid.pixel_m
         is_drone_imagery = native_m <= FIELD_RES_M
         if is_drone_imagery:
             return min(by_resolution, DRONE_MIN_AREA_M2)

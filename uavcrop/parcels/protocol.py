@@ -1,7 +1,7 @@
 """What a way of outlining parcels must offer. Tiling, tidying and joining are done for it."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -9,11 +9,11 @@ Memory = dict[Hashable, Any]
 """What a segmenter keeps between the trials of a sweep, such as each tile's embedding."""
 
 
-class OtherDate(NamedTuple):
-    """A tile as another flight saw it."""
+class DateImage(NamedTuple):
+    """A tile as one flight saw it."""
 
     pixels: np.ndarray
-    """uint8 (rows, cols, 3), under that flight's own stretch."""
+    """uint8 (rows, cols, bands), under one stretch for that flight's whole scene."""
     has_data: np.ndarray
     """bool (rows, cols)."""
 
@@ -23,18 +23,25 @@ class TileImage(NamedTuple):
 
     key: Hashable
     """Equal for the same tile in every trial of a sweep."""
-    pixels: np.ndarray
-    """uint8 (rows, cols, bands), under one stretch for the whole scene."""
+    dates: tuple[DateImage, ...]
+    """The flight that is outlined, and then any others whose boundaries count too."""
     valid: np.ndarray
     """bool (rows, cols): True where there is both data and farmland."""
     pixel_m: float
     """The side of a pixel, in metres."""
     enlargement: float = 1.0
     """How many of these pixels lie along one of the image's own."""
-    other_dates: tuple[OtherDate, ...] = ()
-    """Further flights, whose boundaries count too."""
-    has_data: np.ndarray | None = None
-    """bool (rows, cols), or None if the whole tile has data."""
+
+    @classmethod
+    def of_farmland(cls, key: Hashable, pixels: np.ndarray, pixel_m: float) -> Self:
+        """A tile of one date whose `pixels`, of `pixel_m` metres, are all farmland."""
+        everywhere = np.ones(pixels.shape[:2], bool)
+        return cls(key, (DateImage(pixels, everywhere),), everywhere, pixel_m)
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """Those of the flight that is outlined."""
+        return self.dates[0].pixels
 
 
 class Labelling(NamedTuple):

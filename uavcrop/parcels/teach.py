@@ -81,8 +81,7 @@ def segment_train(
     parcels = as_path(parcels)
     output = Path(output)
     job = Job.plan(image, None, SegmentOptions("fast", res_m=options.res_m))
-    enlargement = image.grid.pixel_m / job.grid.pixel_m
-    grid = job.grid.coarser(shrinkage(job.grid.pixel_m, enlargement))
+    grid = job.grid.coarser(shrinkage(job.grid.pixel_m, job.enlargement))
     shapes = _parcels_on(grid, read_parcels(parcels, encoding, layer).geometry)
     require_one_site(len(shapes), parcels, image)
     require(

@@ -12,7 +12,7 @@ import numpy as np
 from uavcrop.geo.overlapping import Tile
 from uavcrop.io.rasters.measures import read_mask
 from uavcrop.parcels.job import Job
-from uavcrop.parcels.protocol import Labelling, OtherDate, TileImage
+from uavcrop.parcels.protocol import DateImage, Labelling, TileImage
 from uavcrop.parcels.segmenters import segmenter_for
 from uavcrop.parcels.split import split_at_banks
 from uavcrop.parcels.tidy import tidy
@@ -59,14 +59,13 @@ def read_tile(job: Job, tile: Tile) -> TileImage | None:
     farmland = read_mask(job.mask, grid) if job.mask else np.ones(grid.shape, bool)
     if not farmland[core].any():
         return None  # without reading the image, which costs far more than the mask
-    pixels, has_data = job.picture.read(grid)
-    valid = has_data & farmland
+    own = DateImage(*job.picture.read(grid))
+    valid = own.has_data & farmland
     if not valid[core].any():
         return None
-    enlargement = job.picture.image.grid.pixel_m / grid.pixel_m
-    others = [OtherDate(*picture.read(grid)) for picture in job.other_dates]
+    others = [DateImage(*picture.read(grid)) for picture in job.other_dates]
     others = [other for other in others if other.has_data[valid].any()]
-    return TileImage(tile, pixels, valid, grid.pixel_m, enlargement, tuple(others), has_data)
+    return TileImage(tile, (own, *others), valid, grid.pixel_m, job.enlargement)
 
 
 def _all_steps(job: Job, tile: Tile) -> LabelledTile | None:

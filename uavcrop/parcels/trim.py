@@ -57,7 +57,7 @@ def trim(patches: gpd.GeoDataFrame, job: Job, runner: Runner) -> gpd.GeoDataFram
         return patches
     shapes = transformed(patches.geometry.to_numpy(), ~grid.transform)
     rims = rims_of(shapes, REACH_M / grid.pixel_m)
-    min_bank_px = max(MIN_BANK_PX, MIN_BANK_NATIVE_PX * _native_px(job))
+    min_bank_px = max(MIN_BANK_PX, MIN_BANK_NATIVE_PX * job.enlargement)
     moves = _moves(rims, _field_depths(rims, job, runner), min_bank_px)
     if not any(move.any() for move in moves):
         return patches
@@ -85,13 +85,8 @@ def read_bands(job: Job, window: Window) -> np.ndarray:
     return np.ascontiguousarray(np.moveaxis(image.read(job.grid.part(window), names), 0, -1))
 
 
-def _native_px(job: Job) -> float:
-    """The side of the image's own pixels, in working pixels."""
-    return job.picture.image.grid.pixel_m / job.grid.pixel_m
-
-
 def _min_reach_px(job: Job) -> float:
-    return MIN_REACH_PX * max(_native_px(job), 1)
+    return MIN_REACH_PX * max(job.enlargement, 1)
 
 
 def _field_depths(rims: list[Rim], job: Job, runner: Runner) -> list[np.ndarray]:
@@ -123,7 +118,7 @@ def _batches(rims: list[Rim], min_reach_px: float) -> list[list[_Section]]:
 def _measure(job: Job, batch: list[_Section]) -> list[np.ndarray]:
     window = _window_around([section.with_halo for section in batch]).intersection(job.grid.window)
     pixels = read_bands(job, window)
-    blur_px = max(BLUR_PX, round(BLUR_NATIVE_PX * _native_px(job)))
+    blur_px = max(BLUR_PX, round(BLUR_NATIVE_PX * job.enlargement))
 
     depths = []
     for _, numbers, rim in batch:

@@ -18,7 +18,7 @@ from uavcrop.parcels.boundaries.network import (
     BoundaryNetwork,
     from_checkpoint,
 )
-from uavcrop.parcels.protocol import TileImage
+from uavcrop.parcels.protocol import DateImage, Memory, TileImage
 from uavcrop.runtime.devices import device_of, mixed_precision, out_of_memory_as_error, pick_device
 from uavcrop.runtime.options import Device
 from uavcrop.runtime.training.checkpoints import file_of
@@ -73,16 +73,35 @@ def evidence_for(tile: TileImage, network: BoundaryNetwork) -> Evidence:
     """
     finest = shrinkage(tile.pixel_m, tile.enlargement)
     device = device_of(network)
+    own, *others = tile.dates
     with out_of_memory_as_error(device):
-        answers = [_answer(network, _filled(tile.pixels, tile.has_data), finest)]
-        for other in tile.other_dates:
+        answers = [_answer(network, _filled(own), finest)]
+        for other in others:
             reach_px = round(COLLAR_REACH_PX * finest * max(SCALE_WEIGHTS))
             square = np.ones((2 * reach_px + 1, 2 * reach_px + 1), np.uint8)
             is_well_seen = cv2.erode(other.has_data.view(np.uint8), square)
-            answer = _answer(network, _filled(other.pixels, other.has_data), finest)
+            answer = _answer(network, _filled(other), finest)
             answers.append(answer * torch.from_numpy(is_well_seen).to(device))
         by_date = torch.stack(answers)
         return Evidence(by_date[:, BOUNDARY], by_date[:, FARMLAND].amax(dim=0))
+
+
+def remembered_evidence(
+    tile: TileImage, network: BoundaryNetwork, memory: Memory | None
+) -> Evidence:
+    """Like `evidence_for`, but the network is asked once in all the trials of a sweep.
+
+    Args:
+        tile: Its pixels.
+        network: From `load_network`.
+        memory: Where the answers are kept, or None if there will be no other trial.
+    """
+    kept = {} if memory is None else memory
+    key = (Evidence, tile.key)
+    if key not in kept:
+        kept[key] = evidence_for(tile, network)
+    evidence: Evidence = kept[key]
+    return evidence
 
 
 @lru_cache(maxsize=1)
@@ -92,9 +111,10 @@ def _load(file: Path, changed_ns: int, device: Device) -> BoundaryNetwork:
     return network.to(pick_device(device))
 
 
-def _filled(pixels: np.ndarray, has_data: np.ndarray | None) -> np.ndarray:
+def _filled(image: DateImage) -> np.ndarray:
     """Gaps get the mean colour. A wide black collar blinds the network to the fields beside it."""
-    if has_data is None or has_data.all():
+    pixels, has_data = image
+    if has_data.all():
         return pixels
     mean_colour = pixels[has_data].mean(axis=0).astype(np.uint8)
     return np.where(has_data[..., None], pixels, mean_colour)

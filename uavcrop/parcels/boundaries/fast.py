@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavcrop.parcels.boundaries.evidence import evidence_for, load_network
+from uavcrop.parcels.boundaries.evidence import load_network, remembered_evidence
 from uavcrop.parcels.boundaries.regions import parcels_between
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import Labelling, Memory, Segmenter, TileImage
@@ -30,7 +30,8 @@ class FastSegmenter(Segmenter):
     def look(self, tiles: Sequence[TileImage], memory: Memory | None) -> list[np.ndarray]:
         """See `Segmenter.look`. It gives each date's boundaries."""
         network = load_network(self.options.network, self.options.device)
-        return [evidence_for(tile, network).boundaries.cpu().numpy() for tile in tiles]
+        evidence = [remembered_evidence(tile, network, memory) for tile in tiles]
+        return [boundaries.cpu().numpy() for boundaries, _ in evidence]
 
     def label(self, tile: TileImage, seen: np.ndarray) -> Labelling:
         """See `Segmenter.label`."""

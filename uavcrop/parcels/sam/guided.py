@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from uavcrop.parcels.boundaries.evidence import Evidence, evidence_for, load_network
+from uavcrop.parcels.boundaries.evidence import Evidence, load_network, remembered_evidence
 from uavcrop.parcels.boundaries.regions import parcels_between
 from uavcrop.parcels.options import SAM_PRESETS, SegmentOptions
 from uavcrop.parcels.protocol import Labelling, Memory, Segmenter, TileImage
@@ -44,7 +44,7 @@ class GuidedSam(Segmenter):
         """See `Segmenter.look`. It gives each date's boundaries."""
         network = load_network(self.options.network, self.options.device)
         predictor = load_predictor(self.options.model, self.options.device)
-        evidence = [evidence_for(tile, network) for tile in tiles]
+        evidence = [remembered_evidence(tile, network, memory) for tile in tiles]
         return guided_boundaries(tiles, evidence, predictor, self.options, memory)
 
     def label(self, tile: TileImage, seen: np.ndarray) -> Labelling:
