@@ -10,6 +10,7 @@ from skimage.segmentation import watershed
 
 from uavcrop.parcels.options import TILE_PX
 from uavcrop.parcels.protocol import Labelling
+from uavcrop.runtime.compiled import kernel
 
 # Chosen by trial, as the model card says. Sizes are for a whole tile, and shrink with the map.
 SEED_LEVELS = (0.01, 0.03, 0.08, 0.15, 0.25, 0.4, 0.6)
@@ -105,7 +106,7 @@ def joined(labels: np.ndarray, boundaries: np.ndarray, min_strength: float) -> L
 
 
 def _add_seeds(seeds: np.ndarray, boundary: np.ndarray, valid: np.ndarray) -> None:
-    """Number the lowest land of each hollow that has no seed yet.
+    """Number the lowest land of each hollow that has no seed yet, and let lone seeds spread.
 
     No one level would do, since a small plot's middle may lie higher than a faint boundary.
     """
@@ -114,15 +115,31 @@ def _add_seeds(seeds: np.ndarray, boundary: np.ndarray, valid: np.ndarray) -> No
     landscape = np.maximum(boundary, cv2.GaussianBlur(boundary, (0, 0), GAP_BLUR_PX * scale))
     for level in SEED_LEVELS:
         is_low = (landscape < level) & valid
-        count, hollows, stats, _ = cv2.connectedComponentsWithStats(
-            is_low.view(np.uint8), connectivity=4
-        )
-        is_new = stats[:, cv2.CC_STAT_AREA] >= MIN_SEED_PX * scale**2
-        is_new[0] = False
-        is_new[hollows[seeds > 0]] = False
-        numbers = np.zeros(count, np.int32)
-        numbers[is_new] = seeds.max() + 1 + np.arange(is_new.sum())
-        seeds += numbers[hollows]
+        count, hollows = cv2.connectedComponents(is_low.view(np.uint8), connectivity=4)
+        sizes, lowest, highest = _seeds_by_hollow(hollows, count, seeds)
+        # A hollow with one seed is all that seed's. This leaves the slow watershed only the ridges.
+        numbers = np.where(lowest == highest, highest, 0)
+        is_new = (highest == 0) & (sizes >= MIN_SEED_PX * scale**2)
+        numbers[is_new] = highest.max() + 1 + np.arange(is_new.sum())
+        numbers[0] = 0  # the land above this level
+        np.maximum(seeds, numbers.take(hollows), out=seeds)
+
+
+@kernel
+def _seeds_by_hollow(
+    hollows: np.ndarray, count: int, seeds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each hollow's size, and the lowest and highest seed in it. With none, the highest is 0."""
+    sizes = np.zeros(count, np.int64)
+    lowest = np.full(count, np.iinfo(np.int32).max, np.int32)
+    highest = np.zeros(count, np.int32)
+    for pixel, hollow in np.ndenumerate(hollows):
+        sizes[hollow] += 1
+        seed = seeds[pixel]
+        if seed:
+            lowest[hollow] = min(lowest[hollow], seed)
+            highest[hollow] = max(highest[hollow], seed)
+    return sizes, lowest, highest
 
 
 def _borders(labels: np.ndarray, boundaries: np.ndarray) -> _Neighbours:
