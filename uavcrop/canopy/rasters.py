@@ -51,7 +51,7 @@ def write_rasters(
     with_ground = "dtm" in paths or "dsm" in paths
     tasks = [_task(survey, terrain, grid, window, tin, with_ground) for window in windows]
     distances = terrain.distance_to_seen()
-    unknown = terrain.unknown.astype(np.float32) if terrain.unknown.any() else None
+    unknown = terrain.unknown.astype(np.float32)
     with ExitStack() as files:
         writers = {}
         for name, path in paths.items():
@@ -59,7 +59,7 @@ def write_rasters(
             writers[name] = files.enter_context(writer)
         tiles = runner.map(canopy_tile, tasks, "Canopy")
         for window, (canopy, ground) in zip(windows, tiles, strict=True):
-            if unknown is not None:
+            if terrain.is_unknown_near(grid.part(window)):
                 canopy[terrain.resampled(unknown, grid, window) > 0.5] = np.nan
             layers = {"chm": canopy}
             if ground is not None:

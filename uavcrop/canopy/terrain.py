@@ -89,6 +89,15 @@ class Terrain:
         surface = Surface(values[..., None], frame_of(self.grid, self.grid.window, self.origin))
         return resample(surface, frame_of(grid, window, self.origin))
 
+    def is_unknown_near(self, tile: Grid) -> bool:
+        """Whether any cell under or beside a tile has unknown ground.
+
+        Args:
+            tile: A grid in working metres.
+        """
+        window = self.grid.window_of(tile).padded(1).intersection(self.grid.window)
+        return bool(self.unknown[window.slices].any())
+
     def distance_to_seen(self) -> np.ndarray:
         """Metres from each cell to the nearest whose ground was seen."""
         return np.asarray(distance_to(self.seen) * np.float32(self.cell_m))
