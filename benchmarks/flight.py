@@ -12,6 +12,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -59,15 +60,19 @@ def run(folder: Path) -> None:
 
     for hectares in os.environ.get("UAVCROP_FLIGHT_HECTARES", "60").split(","):
         flight = _kept_flight(float(hectares))
-        floor = decode(*flight.glob("*/*"))
-        print(f"\n{hectares} ha. Only decoding: {floor}", flush=True)
+        before = decode(*flight.glob("*/*"))
         for name in names:
             out = folder / "out"
             cost = _watched_run(_season_file(flight, METHOD_OF_RUN[name]), out, name)
+            # A shared machine's pace drifts, so the decoding is timed on both sides of the run.
+            after = decode(*flight.glob("*/*"))
+            ratio = cost.seconds / statistics.mean([before.seconds, after.seconds])
             print(
-                f"\n{name}: {cost.seconds:.0f} s, {max(cost.peaks.values()):.2f} GB, "
-                f"{cost.seconds / floor.seconds:.2f} times the decoding"
+                f"\n{hectares} ha, {name}: {cost.seconds:.0f} s, "
+                f"{max(cost.peaks.values()):.2f} GB, {ratio:.2f} times the decoding "
+                f"({before.seconds:.0f} s before, {after.seconds:.0f} s after)"
             )
+            before = after
             for step, seconds in cost.steps.items():
                 peak = f"{cost.peaks[step]:.2f} GB" if step in cost.peaks else ""
                 row(step, f"{seconds:.1f} s", peak)
