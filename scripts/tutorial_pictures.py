@@ -85,7 +85,8 @@ def draw_stages(folder: Path) -> None:
 
 def draw_survey(folder: Path) -> None:
     (panel,) = panels("Kinds of parcel, and the walk", inches=6)
-    kinds = gpd.read_file(folder / "out" / "kinds.gpkg")
+    # The run with samples has moved the kinds aside.
+    kinds = gpd.read_file(folder / "out" / "earlier-results" / "kinds.gpkg")
     kinds.plot("kind", ax=panel, cmap="Set3", edgecolor="white")
     visits = pd.read_csv(folder / "season" / "visits.csv").drop_duplicates("stop")
     stops = gpd.GeoSeries.from_xy(visits["longitude"], visits["latitude"], crs=4326)
