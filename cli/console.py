@@ -159,4 +159,6 @@ def _short(value: object) -> str:
         return ", ".join(f"{name} {_short(item)}" for name, item in known.items())
     if isinstance(value, list):
         return ", ".join(map(_short, value))
-    return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.4g}" if abs(value) < 1000 else str(value).removesuffix(".0")

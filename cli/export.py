@@ -31,7 +31,7 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Write a map for others: for a GIS, for print, for Google Earth or for Excel."""
+    """Write a map for a GIS, print, Google Earth or Excel."""
     from uavcrop.products.export import export
 
     opened = open_and_show(image, **image_reading) if image else None

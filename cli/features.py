@@ -56,7 +56,7 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Measure vegetation indices, plant cover and texture, by parcel or pixel."""
+    """Measure indices, cover and texture, by parcel or pixel."""
     from uavcrop.features.extract import features
 
     image = open_and_show(images, **reading)

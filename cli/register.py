@@ -26,7 +26,7 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Align an image or a cloud to another flight's, or thermal and heights to an image."""
+    """Align an image, a cloud, thermal or heights to another."""
     from uavcrop.api import register_cloud, register_image
     from uavcrop.io.points.cloud import CLOUD_SUFFIXES
     from uavcrop.register.images import open_layer

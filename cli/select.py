@@ -21,7 +21,7 @@ from .console import finish, log
 def command(
     settings: dict[str, Any], columns: dict[str, Any], as_json: bool, **arguments: Any
 ) -> None:
-    """Rank the features by how much they help to tell crops apart."""
+    """Rank the features by how well they tell crops apart."""
     from uavcrop.crops.selection import select
 
     result = select(**arguments, **settings, **columns)

@@ -19,7 +19,7 @@ from .console import finish, log
 @flags.options(SeriesOptions, "options")
 @flags.keywords(TableOptions, "reading")
 def command(reading: dict[str, Any], as_json: bool, **arguments: Any) -> None:
-    """Merge the tables of several dates, and draw each plot's curve."""
+    """Merge several dates' tables, and draw each plot's curve."""
     from uavcrop.products.trials.series import series
 
     result = series(**arguments, **reading)

@@ -31,7 +31,7 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Choose where to take ground samples, to train a map or to check one."""
+    """Choose where to take samples, to train or check a map."""
     from uavcrop.crops.survey.command import survey
 
     result = survey(**arguments, **settings, **columns, **reading)

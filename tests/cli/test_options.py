@@ -16,6 +16,11 @@ def test_help_gives_the_unit_the_limits_and_the_default(cli):
     assert "--unknown / --no-unknown" in help_of(cli, "classify")
 
 
+def test_no_commands_summary_is_cut_short(cli):
+    listed = cli.invoke("--help").stdout.partition("Commands:")[2]
+    assert "vlm-eval" in listed and "..." not in listed
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

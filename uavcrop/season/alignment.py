@@ -115,7 +115,7 @@ def measure_offset(
     except UntrustedMatch:
         outcome = "the bands' own was used" if fallback else "its georeference was trusted"
         return Offset(fallback, [f"The {subject} could not be measured, so {outcome}."])
-    measured = f"{subject.capitalize()}: {shift.east_m:+.2f} m east, {shift.north_m:+.2f} m north"
+    measured = f"{subject.capitalize()}: {shift.east_m:+z.2f} m east, {shift.north_m:+z.2f} m north"
     if math.hypot(shift.east_m, shift.north_m) < _least_shift_m(moving, reference, shift):
         return Offset(None, [f"{measured}; too small to correct."])
     return Offset(shift, [f"{measured}; corrected."])
