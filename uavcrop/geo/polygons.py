@@ -78,10 +78,22 @@ def only_polygons(shapes: np.ndarray) -> np.ndarray:
 
 def _without_staircases(shapes: np.ndarray) -> np.ndarray:
     """Simplify shapes in pixel coordinates as a coverage, so that no gap opens between them."""
-    # A coverage needs the same vertices on both sides of an edge: put one on every pixel corner.
-    dense = shapely.segmentize(only_polygons(shapes), 1 + 1e-9)
-    snapped = shapely.transform(dense, np.round)
-    return np.asarray(shapely.coverage_simplify(snapped, STAIRCASE_PIXELS))
+    coverage = _with_neighbours_corners(only_polygons(shapes))
+    return np.asarray(shapely.coverage_simplify(coverage, STAIRCASE_PIXELS))
+
+
+def _with_neighbours_corners(shapes: np.ndarray) -> np.ndarray:
+    """A coverage needs the same vertices on both sides of an edge. All lie on pixels' corners."""
+    dense = shapely.segmentize(shapes, 1 + 1e-9)
+    kind, points, (ring_starts, *other_starts) = shapely.to_ragged_array(dense)
+    points = points.round()
+    # Most of these points are no shape's corner, and simplifying is slow for each one.
+    as_one_number = [1, points[:, 0].max() + 1]
+    corners = shapely.get_coordinates(shapes) @ as_one_number
+    is_corner = np.isin((points @ as_one_number).astype(int), corners.astype(int))
+    kept_before = np.append(0, np.cumsum(is_corner))
+    starts = (kept_before[ring_starts], *other_starts)
+    return np.asarray(shapely.from_ragged_array(kind, points[is_corner], starts))
 
 
 def _centre(shapes: gpd.GeoSeries) -> tuple[float, float]:
