@@ -7,8 +7,9 @@ stretches of the spill, which an index lists.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -30,8 +31,8 @@ MIN_SQUARE_BITS = 14
 """Squares of 16.384 m: a few span a tile, so that little is read beyond it."""
 MIN_SQUARE_POINTS = 4096
 """A sparse cloud gets larger squares, so that each read from disk is some 50 kB or more."""
-MAX_BATCH_CHUNKS = 4
-"""So many chunks are sorted at once at most. Each takes about 200 MB meanwhile."""
+MAX_CHUNKS_AT_ONCE = 4
+"""So many chunks are sorted at once at most. Each takes about 100 MB meanwhile."""
 MARGIN_M = 0.001
 """Records are rounded to this, so a tile also reads the squares that come so near it."""
 
@@ -200,17 +201,14 @@ def spill_cloud(cloud: Cloud, path: Path, runner: Runner) -> Spill:
     files_with_ground = set()
     read = 0
     path.write_bytes(b"")
-    workers = runner.workers or default_workers()
-    with ThreadPoolExecutor(workers) as threads:
-        # The decoder uses every core but holds the GIL, so decoding and sorting take turns.
-        for batch in _batches(cloud, min(workers, MAX_BATCH_CHUNKS)):
-            sorted_chunks = threads.map(partial(_spill_chunk, cloud, path, bits), batch)
-            for part, (stretches, has_ground) in zip(batch, sorted_chunks, strict=True):
-                indexes.append(stretches)
-                if has_ground:
-                    files_with_ground.add(part.file.path)
-                read += len(part.chunk)
-                runner.progress("Reading points", read, cloud.count)
+    sort = partial(_spill_chunk, cloud, path, bits)
+    threads = min(runner.workers or default_workers(), MAX_CHUNKS_AT_ONCE)
+    for part in _while_decoding(sort, _parts(cloud), threads):
+        indexes.append(part.stretches)
+        if part.has_ground:
+            files_with_ground.add(part.path)
+        read += part.points
+        runner.progress("Reading points", read, cloud.count)
     require(sum(map(len, indexes)), f"Every point of {cloud} is classed as noise.")
     index = np.concatenate(indexes)
     index = index[np.lexsort((index["col"], index["row"]))]
@@ -225,28 +223,48 @@ class _Part(NamedTuple):
     start: int
 
 
-def _batches(cloud: Cloud, size: int) -> Iterator[list[_Part]]:
-    """The cloud's chunks, so many at a time. Each list is emptied when the next is asked for."""
-    batch = []
+class _Spilled(NamedTuple):
+    """What became of a chunk."""
+
+    path: Path
+    """The file that it came from."""
+    points: int
+    """How many it held, strays included."""
+    stretches: np.ndarray
+    has_ground: bool
+
+
+def _parts(cloud: Cloud) -> Iterator[_Part]:
     start = 0
     for file in cloud.files:
         for chunk in file.chunks():
-            batch.append(_Part(file, chunk, start))
+            yield _Part(file, chunk, start)
             start += len(chunk)
-            if len(batch) == size:
-                yield batch
-                batch.clear()
-    yield batch
 
 
-def _spill_chunk(cloud: Cloud, path: Path, bits: int, part: _Part) -> tuple[np.ndarray, bool]:
-    """Sort and write a chunk. Return its stretches, and whether it has ground points."""
+def _while_decoding(
+    sort: Callable[[_Part], _Spilled], parts: Iterator[_Part], threads: int
+) -> Iterator[_Spilled]:
+    """Sort chunks in order while the next is decoded, so that they fill the decoder's pauses."""
+    pending: deque[Future[_Spilled]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for part in parts:
+            pending.append(pool.submit(sort, part))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        for future in pending:
+            yield future.result()
+
+
+def _spill_chunk(cloud: Cloud, path: Path, bits: int, part: _Part) -> _Spilled:
+    """Sort and write a chunk."""
     points, stretches = sort_by_square(*_decoded(cloud, part.file, part.chunk), bits)
     stretches["start"] += part.start
     with path.open("r+b") as spill:
         spill.seek(part.start * POINT.itemsize)
         spill.write(points.data)
-    return stretches, bool((points["kind"] == GROUND).any())
+    has_ground = bool((points["kind"] == GROUND).any())
+    return _Spilled(part.file.path, len(part.chunk), stretches, has_ground)
 
 
 def _decoded(cloud: Cloud, file: CloudFile, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:

@@ -25,8 +25,8 @@ from uavcrop.geo.crs import (
 from uavcrop.io.points.header import height_unit, stated_crs
 from uavcrop.runtime.errors import InputError, require
 
-CHUNK_POINTS = 2_000_000
-"""Enough for a LAZ file to be decoded on several cores, in about 70 MB."""
+CHUNK_POINTS = 1_000_000
+"""Enough for a LAZ file to be decoded on several cores, in about 35 MB."""
 
 _Layers = laspy.DecompressionSelection
 NEEDED_LAYERS = (
