@@ -1,6 +1,7 @@
 """The command group, and how errors and signals end a command."""
 
-import os
+import atexit
+import gc
 import signal
 import sys
 import threading
@@ -98,8 +99,7 @@ def main(quiet: bool) -> None:
     """Turn drone flights into maps of parcels and crops."""
     show_messages(quiet=quiet)
     set_up_threads()
-    if sys.platform == "linux":  # huge pages spare torch a page fault for every 4 kB it allocates
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    atexit.register(gc.freeze)  # Python would spend a second on collecting the libraries' objects
     if threading.current_thread() is threading.main_thread():  # unwinding clears the scratch files
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
         if sys.platform == "win32":  # Ctrl-Break
