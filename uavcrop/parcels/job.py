@@ -35,7 +35,7 @@ class Job:
     image: Image
     """The orthomosaic."""
     picture: Picture
-    """How the segmenter sees it. Its pixels may come from a working copy."""
+    """How the segmenter sees it."""
     mask: Raster | None
     """The farmland, if parcels are wanted only there."""
     grid: Grid
@@ -46,6 +46,8 @@ class Job:
     """What the segmenter keeps between the trials of a sweep."""
     other_dates: tuple[Picture, ...] = ()
     """Further flights, whose boundaries count too."""
+    copies: Path | None = None
+    """The folder of the working copies that the pictures and the mask are read from, if any."""
 
     @classmethod
     def plan(

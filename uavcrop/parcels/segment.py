@@ -16,7 +16,7 @@ from uavcrop.parcels.job import Job, open_farmland, open_other_dates
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.segmenters import segmenter_for
 from uavcrop.parcels.trials import advise_on_trials
-from uavcrop.parcels.working_copy import with_working_copy
+from uavcrop.parcels.working_copy import with_working_copies
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.runner import LOCAL, Runner
 
@@ -74,7 +74,7 @@ def segment(
     with staged([output], inputs, overwrite=overwrite) as staging:
         check_weights(options)
         job = Job.plan(image, farmland, options, other_dates)
-        job = with_working_copy(job, staging.scratch, runner)
+        job = with_working_copies(job, staging.scratch, runner)
         parcels, farmland_m2 = delineate(job, runner)
         advise_on_trials(image, parcels)
         require(farmland_m2, f"{mask_path} marks no farmland on {image}. Check its thresholds.")

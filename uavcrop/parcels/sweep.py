@@ -22,7 +22,7 @@ from uavcrop.parcels.job import Job, open_farmland
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.segment import check_weights
 from uavcrop.parcels.segmenters import segmenter_for
-from uavcrop.parcels.working_copy import with_working_copy
+from uavcrop.parcels.working_copy import with_working_copies
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import options_of
 from uavcrop.runtime.progress import Progress, silent, tracked
@@ -84,7 +84,7 @@ def sweep(
     with staged([output], inputs, overwrite=overwrite) as staging:
         check_weights(options)
         job = Job.plan(image, open_farmland(mask_path, image), options)
-        job = replace(with_working_copy(job, staging.scratch, LOCAL), memory={})
+        job = replace(with_working_copies(job, staging.scratch, LOCAL), memory={})
         scores = []
         for trial in tracked(trials, "Sweep", progress):
             parcels = delineate(replace(job, options=trial), LOCAL).parcels

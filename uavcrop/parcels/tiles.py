@@ -17,6 +17,7 @@ from uavcrop.parcels.segmenters import segmenter_for
 from uavcrop.parcels.split import split_at_banks
 from uavcrop.parcels.tidy import tidy
 from uavcrop.parcels.trim import read_bands, shows_banks
+from uavcrop.runtime.open_files import release
 from uavcrop.runtime.runner import Runner
 from uavcrop.runtime.threads import default_workers
 
@@ -102,5 +103,7 @@ def _labelled(job: Job, tile: Tile, image: TileImage, seen: Any) -> LabelledTile
     if shows_banks(job):
         bands = read_bands(job, tile.window)
         labelling = split_at_banks(labelling, bands, min_area_px, min_width_px)
+    if job.copies:
+        release(job.copies)  # they decode quickly, and the networks need the memory of their blocks
     core = tile.core.within(tile.window).slices
     return LabelledTile(tile, labelling, int(image.valid[core].sum()))

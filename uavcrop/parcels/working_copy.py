@@ -1,10 +1,11 @@
-"""A fine mosaic, averaged once on to the working grid.
+"""Fine mosaics and masks, brought on to the working grid once.
 
-Its tiles overlap, and each is read for its colours, for its banks and for the parcels' rims. From
-the mosaic itself, every pixel would be decoded and averaged about five times.
+Tiles overlap, and each is read for its colours, for its banks and for the parcels' rims. From the
+mosaic itself, every pixel would be decoded and averaged about five times.
 """
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +13,11 @@ import numpy as np
 
 from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.image import Image
+from uavcrop.io.imagery.picture import Picture
 from uavcrop.io.imagery.scaling import Band
+from uavcrop.io.rasters.datasets import close_datasets
 from uavcrop.io.rasters.geotiff import geotiff_writer
+from uavcrop.io.rasters.measures import read_mask
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.parcels.job import Job
 from uavcrop.runtime.runner import Runner
@@ -23,33 +27,51 @@ MAX_ENLARGEMENT = 0.5
 BLOCK_PX = 512
 
 
-def with_working_copy(job: Job, scratch: Path, runner: Runner) -> Job:
-    """The job, which reads the same values from a copy if that is worth making.
+def with_working_copies(job: Job, scratch: Path, runner: Runner) -> Job:
+    """The job, which reads the same values from copies if those are worth making.
 
     Args:
         job: The scene.
-        scratch: A folder for the copy, which must last as long as the result is used.
-        runner: Who reads the mosaic, and who hears of the progress.
+        scratch: A folder for the copies, which must last as long as the result is used.
+        runner: Who reads the originals, and who hears of the progress.
     """
     if job.enlargement > MAX_ENLARGEMENT:
         return job
-    image = job.image
-    grid = job.grid
-    path = scratch / "working.tif"
-    windows = grid.window.tiles(BLOCK_PX)
-    parts = [grid.part(window) for window in windows]
-    with geotiff_writer(path, grid, image.names, record={}) as write:
-        blocks = runner.map(partial(_all_bands, image), parts, "Averaging")
-        for window, values in zip(windows, blocks, strict=True):
-            write(window, values)
-
-    bands = {
-        name: Band(Raster(path, grid, (number,)), gain=1.0)
-        for number, name in enumerate(image.names, start=1)
-    }
-    copy = Image(bands, grid, image.is_picture)
-    return replace(job, picture=replace(job.picture, image=copy))
+    copier = _Copier(job.grid, scratch, runner)
+    picture = copier.picture("image", job.picture, job.image.names)  # banks show in any band
+    other_dates = tuple(
+        copier.picture(f"date-{number}", other, other.names)
+        for number, other in enumerate(job.other_dates)
+    )
+    mask = copier.mask(job.mask) if job.mask else None
+    close_datasets()  # frees the originals' decoded blocks
+    return replace(job, picture=picture, other_dates=other_dates, mask=mask, copies=scratch)
 
 
-def _all_bands(image: Image, part: Grid) -> np.ndarray:
-    return image.read(part, image.names)
+@dataclass(frozen=True)
+class _Copier:
+    """Writes rasters on one grid into one folder."""
+
+    grid: Grid
+    folder: Path
+    runner: Runner
+
+    def picture(self, stem: str, picture: Picture, names: Sequence[str]) -> Picture:
+        image = picture.image
+        raster = self._written(stem, partial(image.read, names=names), names, "float32")
+        bands = {name: Band(raster.bands(number), 1.0) for number, name in enumerate(names, 1)}
+        return replace(picture, image=Image(bands, self.grid, image.is_picture))
+
+    def mask(self, mask: Raster) -> Raster:
+        return self._written("mask", partial(read_mask, mask), ["farmland"], "uint8")
+
+    def _written(
+        self, stem: str, read: Callable[[Grid], np.ndarray], names: Sequence[str], dtype: str
+    ) -> Raster:
+        path = self.folder / f"{stem}.tif"
+        windows = self.grid.window.tiles(BLOCK_PX)
+        blocks = self.runner.map(read, [self.grid.part(window) for window in windows], "Averaging")
+        with geotiff_writer(path, self.grid, names, record={}, dtype=dtype) as write:
+            for window, values in zip(windows, blocks, strict=True):
+                write(window, values)
+        return Raster(path, self.grid, tuple(range(1, len(names) + 1)))
