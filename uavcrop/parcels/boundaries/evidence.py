@@ -108,7 +108,7 @@ def remembered_evidence(
 def _load(file: Path, changed_ns: int, device: Device) -> BoundaryNetwork:
     """The file's time is part of the cache's key, since a program may train it again."""
     network = from_checkpoint(file).eval().requires_grad_(False)
-    return network.to(pick_device(device), memory_format=torch.channels_last)
+    return network.to(pick_device(device)).to(memory_format=torch.channels_last)
 
 
 def _filled(image: DateImage) -> np.ndarray:
