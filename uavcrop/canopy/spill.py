@@ -231,7 +231,9 @@ class _Spilled(NamedTuple):
     points: int
     """How many it held, strays included."""
     stretches: np.ndarray
+    """Its entries of the index."""
     has_ground: bool
+    """Whether any of its points is classed as ground."""
 
 
 def _parts(cloud: Cloud) -> Iterator[_Part]:

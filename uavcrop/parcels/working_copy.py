@@ -20,6 +20,7 @@ from uavcrop.io.rasters.geotiff import geotiff_writer
 from uavcrop.io.rasters.measures import read_mask
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.parcels.job import Job
+from uavcrop.runtime.memory import reusing_memory
 from uavcrop.runtime.runner import Runner
 
 MAX_ENLARGEMENT = 0.5
@@ -38,13 +39,14 @@ def with_working_copies(job: Job, scratch: Path, runner: Runner) -> Job:
     if job.enlargement > MAX_ENLARGEMENT:
         return job
     copier = _Copier(job.grid, scratch, runner)
-    picture = copier.picture("image", job.picture, job.image.names)  # banks show in any band
-    other_dates = tuple(
-        copier.picture(f"date-{number}", other, other.names)
-        for number, other in enumerate(job.other_dates)
-    )
-    mask = copier.mask(job.mask) if job.mask else None
-    close_datasets()  # frees the originals' decoded blocks
+    with reusing_memory():
+        picture = copier.picture("image", job.picture, job.image.names)  # banks show in any band
+        other_dates = tuple(
+            copier.picture(f"date-{number}", other, other.names)
+            for number, other in enumerate(job.other_dates)
+        )
+        mask = copier.mask(job.mask) if job.mask else None
+        close_datasets()  # the originals' decoded blocks are then given back with the rest
     return replace(job, picture=picture, other_dates=other_dates, mask=mask, copies=scratch)
 
 
