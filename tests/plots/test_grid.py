@@ -125,6 +125,7 @@ def test_an_image_with_unnamed_bands_gives_the_crs_and_the_preview(cli, tmp_path
         ([(0, 0), (9, 0), (2, 2), (0, 9)], [], "Corner 3 lies between"),
         (RECTANGLE + 500, [], "do not lie on"),
         (RECTANGLE, ["--plot-size", "4x1.5"], "4 plots of 4 m"),
+        (RECTANGLE, ["--plot-size", "1m50x4"], "--plot-size must be like AxB"),
         (RECTANGLE, ["--alley", 3], "leaves no room for 4 plots"),
         (RECTANGLE, ["--alley", 1, "--plot-size", 1], "not both"),
         (RECTANGLE, ["--rows", 1_000_000], "the limit is"),

@@ -1,6 +1,5 @@
 """The options of `grid`."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,9 +10,9 @@ from uavcrop.runtime.options import Options, comma_list, one_or_two, option
 
 def _two_lengths(lengths: Any) -> Any:
     """They may have a decimal comma and a unit, as in `1,5 m x 4 m`."""
-    if isinstance(lengths, str):
-        lengths = re.sub(r"(?<=\d)\s*m", "", lengths.replace(",", "."))
-    return one_or_two(lengths)
+    if not isinstance(lengths, str):
+        return one_or_two(lengths)
+    return [length.replace(",", ".").removesuffix("m") for length in one_or_two(lengths)]
 
 
 @dataclass(frozen=True)
