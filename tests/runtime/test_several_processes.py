@@ -2,13 +2,10 @@
 
 import multiprocessing
 import os
-import sys
 import time
 from datetime import timedelta
 
-import pytest
 import torch
-from accelerate.state import AcceleratorState
 from torch import distributed, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
@@ -40,7 +37,6 @@ def train(rank, folder):
     torch.set_num_threads(1)
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2", LOCAL_WORLD_SIZE="2")
     os.environ.update(MASTER_ADDR="127.0.0.1", OMP_NUM_THREADS="1")
-    AcceleratorState._reset_state(reset_partial_state=True)
     distributed.init_process_group("gloo", (folder / "meeting").as_uri(), rank=rank, world_size=2)
     register_optimizer_step_post_hook(shorten_the_usual_timeout)
 
@@ -52,9 +48,9 @@ def train(rank, folder):
     torch.save(network.state_dict(), folder / f"{rank}.pt")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="It forks, to spare importing torch twice.")
 def test_a_process_waits_for_as_long_as_another_validates(tmp_path):
-    context = multiprocessing.get_context("fork")
+    # torch refuses to train in a fork of a process in which an earlier test has trained.
+    context = multiprocessing.get_context("spawn")
     processes = [context.Process(target=train, args=(rank, tmp_path)) for rank in (0, 1)]
     for process in processes:
         process.start()
