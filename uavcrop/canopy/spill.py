@@ -7,9 +7,8 @@ stretches of the spill, which an index lists.
 from __future__ import annotations
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,7 +23,7 @@ from uavcrop.geo.grid import Bounds, Grid, Window
 from uavcrop.io.points.cloud import Cloud
 from uavcrop.io.points.file import Chunk, CloudFile
 from uavcrop.runtime.errors import require
-from uavcrop.runtime.runner import Runner
+from uavcrop.runtime.runner import Runner, in_order
 from uavcrop.runtime.threads import default_workers
 
 MIN_SQUARE_BITS = 14
@@ -202,13 +201,15 @@ def spill_cloud(cloud: Cloud, path: Path, runner: Runner) -> Spill:
     read = 0
     path.write_bytes(b"")
     sort = partial(_spill_chunk, cloud, path, bits)
-    threads = min(runner.workers or default_workers(), MAX_CHUNKS_AT_ONCE)
-    for part in _while_decoding(sort, _parts(cloud), threads):
-        indexes.append(part.stretches)
-        if part.has_ground:
-            files_with_ground.add(part.path)
-        read += part.points
-        runner.progress("Reading points", read, cloud.count)
+    workers = min(runner.workers or default_workers(), MAX_CHUNKS_AT_ONCE)
+    with ThreadPoolExecutor(workers) as threads:
+        # Chunks are sorted while the next is decoded, so that they fill the decoder's pauses.
+        for part in in_order(threads, workers, sort, _parts(cloud)):
+            indexes.append(part.stretches)
+            if part.has_ground:
+                files_with_ground.add(part.path)
+            read += part.points
+            runner.progress("Reading points", read, cloud.count)
     require(sum(map(len, indexes)), f"Every point of {cloud} is classed as noise.")
     index = np.concatenate(indexes)
     index = index[np.lexsort((index["col"], index["row"]))]
@@ -242,20 +243,6 @@ def _parts(cloud: Cloud) -> Iterator[_Part]:
         for chunk in file.chunks():
             yield _Part(file, chunk, start)
             start += len(chunk)
-
-
-def _while_decoding(
-    sort: Callable[[_Part], _Spilled], parts: Iterator[_Part], threads: int
-) -> Iterator[_Spilled]:
-    """Sort chunks in order while the next is decoded, so that they fill the decoder's pauses."""
-    pending: deque[Future[_Spilled]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for part in parts:
-            pending.append(pool.submit(sort, part))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        for future in pending:
-            yield future.result()
 
 
 def _spill_chunk(cloud: Cloud, path: Path, bits: int, part: _Part) -> _Spilled:

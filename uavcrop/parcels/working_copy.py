@@ -23,7 +23,7 @@ from uavcrop.parcels.job import Job
 from uavcrop.runtime.memory import reusing_memory
 from uavcrop.runtime.runner import Runner
 
-MAX_ENLARGEMENT = 0.5
+COPY_UP_TO_ENLARGEMENT = 0.5
 """A copy with more than a quarter of the mosaic's pixels costs about as much as it saves."""
 BLOCK_PX = 512
 
@@ -36,7 +36,7 @@ def with_working_copies(job: Job, scratch: Path, runner: Runner) -> Job:
         scratch: A folder for the copies, which must last as long as the result is used.
         runner: Who reads the originals, and who hears of the progress.
     """
-    if job.enlargement > MAX_ENLARGEMENT:
+    if job.enlargement > COPY_UP_TO_ENLARGEMENT:
         return job
     copier = _Copier(job.grid, scratch, runner)
     with reusing_memory():

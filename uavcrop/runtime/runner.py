@@ -1,8 +1,9 @@
 """How a stage's tiles are run: by which workers, and who hears of the progress."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
@@ -59,26 +60,53 @@ class Runner:
         tasks: Collection[Task],
         step: str,
     ) -> Iterator[Result]:
-        waiting = iter(tasks)
-        pending: deque[Future[Result]] = deque()
         self.progress(step, 0, len(tasks))
-        try:
-            for done in range(1, len(tasks) + 1):
-                # One more than the workers, so that none is idle while a result is written.
-                for task in islice(waiting, workers + 1 - len(pending)):
-                    pending.append(executor.submit(work, task))
-                result = self._result_of(pending[0])
-                pending.popleft()
+        with closing(in_order(executor, workers, work, tasks, self._result_of)) as results:
+            for done, result in enumerate(results, start=1):
                 self.progress(step, done, len(tasks))
                 yield result
-        finally:
-            for future in pending:
-                future.cancel()
 
     def _result_of(self, future: Future[Result]) -> Result:
-        while not future.done():
-            wait([future], WAKE_EVERY_S)
-        return future.result()
+        return _awaited(future)
+
+
+def _awaited(future: Future[Result]) -> Result:
+    while not future.done():
+        wait([future], WAKE_EVERY_S)
+    return future.result()
+
+
+def in_order(
+    executor: Executor,
+    workers: int,
+    work: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    result_of: Callable[[Future[Result]], Result] = _awaited,
+) -> Generator[Result, None, None]:
+    """Results in the order of the tasks, which are taken only as there is room for them.
+
+    Args:
+        executor: Where they run.
+        workers: How many of them it works on at once.
+        work: Called with each task.
+        tasks: They may be made while earlier ones are in work.
+        result_of: Waits for one task.
+    """
+    waiting = iter(tasks)
+    pending: deque[Future[Result]] = deque()
+    try:
+        while True:
+            # One more than the workers, so that none is idle while a result is written.
+            for task in islice(waiting, workers + 1 - len(pending)):
+                pending.append(executor.submit(work, task))
+            if not pending:
+                return
+            result = result_of(pending[0])
+            pending.popleft()
+            yield result
+    finally:
+        for future in pending:
+            future.cancel()
 
 
 LOCAL = Runner()
