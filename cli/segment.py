@@ -8,23 +8,29 @@ import click
 from uavcrop.io.options import ImageOptions
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.runtime.options import WorkerOptions
+from uavcrop.samples.options import SampleOptions
 
 from . import flags
 from .console import finish, open_and_show, running
 
-mask = flags.file("--mask", "Outline parcels only on the farmland of this mask.")
+mask = flags.file(
+    "--mask", "A mask or polygons of the farmland. All of it is outlined, and no more."
+)
 
 
 @click.command("segment")
 @flags.images
 @flags.output("The parcels: .gpkg, .shp, .geojson or .parquet.")
 @mask
+@flags.file("--boundary", "Polygons of the farm. Only the fields within them are outlined.")
 @flags.file(
     "--also",
     "An image or folder of another date, whose boundaries count too. It may be repeated.",
     multiple=True,
 )
 @flags.options(SegmentOptions, "options")
+@flags.file("--samples", "Ground samples. A parcel that holds one of a crop is never left out.")
+@flags.options(SampleOptions, "sample_options")
 @flags.keywords(ImageOptions, "reading")
 @flags.options(WorkerOptions, "workers")
 def command(
@@ -35,7 +41,7 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Outline the parcels in an image."""
+    """Outline the fields in an image."""
     from uavcrop.parcels.segment import segment
 
     image = open_and_show(images, **reading)

@@ -13,7 +13,7 @@ from uavcrop.farmland.vlm.options import (
     preset,
 )
 from uavcrop.io.options import ImageOptions, TableOptions
-from uavcrop.runtime.training.options import Recipe
+from uavcrop.learning.options import Recipe
 
 from . import flags
 from .console import (

@@ -21,6 +21,7 @@ from uavcrop.features.texture import glcm
 from uavcrop.info import info
 from uavcrop.io.imagery.image import open_image
 from uavcrop.io.paths import PathLike
+from uavcrop.learning.options import Recipe
 from uavcrop.parcels.options import SegmentOptions, TeachingOptions
 from uavcrop.parcels.segment import segment
 from uavcrop.parcels.sweep import sweep
@@ -36,7 +37,6 @@ from uavcrop.register.images import Registration, register_image
 from uavcrop.runtime.cluster_runner import cluster_runner
 from uavcrop.runtime.errors import InputError, LimitError, OutputError, SetupError, UavcropError
 from uavcrop.runtime.runner import LOCAL, Runner
-from uavcrop.runtime.training.options import Recipe
 from uavcrop.samples.options import SampleOptions
 from uavcrop.season.run import run
 from uavcrop.series.options import SeriesOptions

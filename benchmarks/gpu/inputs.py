@@ -13,9 +13,9 @@ from uavcrop.parcels.options import TILE_PX
 FIELDS_PER_SIDE = 8
 NOISE = 12  # in grey levels
 POSITION_SPREAD = 0.02  # the usual start of a transformer's weights
-# With these, random masks are sure and well rated enough to vote in guided SAM.
+# With these, random masks are sure and well rated enough to count in the default method.
 LOGIT_GAIN = 200
-PREDICTED_IOU = 0.6
+PREDICTED_IOU = 0.9
 
 
 def random_sam() -> Sam:

@@ -1,7 +1,4 @@
-"""The boundary network, and whole tiles from their pixels to their parcels.
-
-The boundary network has its shipped weights, so that SAM is asked as often as in real use.
-"""
+"""The boundary network, and whole tiles from their pixels to their parcels."""
 
 from functools import partial
 
@@ -10,16 +7,17 @@ import torch
 from segment_anything.modeling import Sam
 
 from benchmarks.gpu.inputs import random_sam, random_tiles
-from benchmarks.gpu.timing import CPU, difference, name_of, report, time_on
+from benchmarks.gpu.timing import CPU, name_of, report, time_on
 from benchmarks.measure import row
 from uavcrop.parcels.boundaries.evidence import evidence_for, load_network
+from uavcrop.parcels.boundaries.fields import Sight
 from uavcrop.parcels.boundaries.network import BoundaryNetwork
-from uavcrop.parcels.boundaries.regions import parcels_between
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import TileImage
-from uavcrop.parcels.sam.guided import guided_boundaries
+from uavcrop.parcels.sam.masks import sure_masks
 from uavcrop.parcels.sam.predictors import SamPredictor, best_dtype
 from uavcrop.parcels.sam.stock import generate_masks
+from uavcrop.parcels.segmenters import segmenter_for
 from uavcrop.runtime.devices import fast_dtype
 
 PIXEL_M = 1.0
@@ -35,15 +33,15 @@ def compare_boundaries(gpu: torch.device) -> None:
     reference = None
     for device in (CPU, gpu):
         found = time_on(device, partial(evidence_for, tile, load_network(None, device.type)))
+        boundary = torch.from_numpy(found.result.boundary)
         if reference is None:
-            reference = found.result.boundaries
-        name = name_of(device, fast_dtype(device))
-        report(name, found.seconds, found.result.boundaries, reference)
+            reference = boundary
+        report(name_of(device, fast_dtype(device)), found.seconds, boundary, reference)
 
 
 def compare_tiles(gpu: torch.device) -> None:
     """Both networks' work on whole tiles, on the processor and on the `gpu`, and stock SAM's."""
-    row("Guided SAM", "A tile", "Difference in boundaries", "Parcels", "Pixels in the same parcel")
+    row("Guided SAM", "A tile", "Masks", "Parcels", "Pixels in the same parcel")
     reference = None
     for device, is_batched in [(gpu, True), (gpu, False), (CPU, True)]:
         predictor = SamPredictor(random_sam(), device, best_dtype(device))
@@ -52,18 +50,18 @@ def compare_tiles(gpu: torch.device) -> None:
             predictor.prompts_at_once = 1
         network = load_network(None, device.type)
         found = time_on(device, partial(_guided, tiles, network, predictor))
-        boundaries = found.result[0]
+        sight = found.result[0]
+        labels = _labels(sight)
         if reference is None:
-            reference = boundaries
-        labels = _labels(boundaries)
+            reference = labels
         row(
             name_of(device, best_dtype(device)) + ("" if is_batched else ", no batches"),
             f"{found.seconds / len(tiles) * 1000:.0f} ms",
-            difference(torch.from_numpy(boundaries), torch.from_numpy(reference)),
+            len(sight.masks),
             labels.max(),
-            f"{_share_alike(labels, _labels(reference)):.4f}",
+            f"{_share_alike(labels, reference):.4f}",
         )
-    print(f"\nThe watershed: {time_on(CPU, partial(_labels, reference)).seconds * 1000:.0f} ms")
+    print(f"\nCutting and joining: {time_on(CPU, partial(_labels, sight)).seconds * 1000:.0f} ms")
     print(f"Stock SAM on {gpu.type}: {_stock_seconds(random_sam().to(gpu)) * 1000:.0f} ms")
 
 
@@ -76,14 +74,21 @@ def _tile_images(count: int) -> list[TileImage]:
 
 def _guided(
     tiles: list[TileImage], network: BoundaryNetwork, predictor: SamPredictor
-) -> list[np.ndarray]:
-    evidence = [evidence_for(tile, network) for tile in tiles]
-    return guided_boundaries(tiles, evidence, predictor, GUIDED)
+) -> list[Sight]:
+    embeddings = predictor.embed_all([tile.pixels for tile in tiles])
+    return [
+        Sight(
+            evidence_for(tile, network),
+            sure_masks(predictor, embedding, tile.valid, GUIDED.sam_parameters),
+        )
+        for tile, embedding in zip(tiles, embeddings, strict=True)
+    ]
 
 
-def _labels(boundaries: np.ndarray) -> np.ndarray:
-    everywhere = np.ones(boundaries.shape[1:], bool)
-    return parcels_between(boundaries, everywhere, GUIDED.faintest_boundary).labels
+def _labels(sight: Sight) -> np.ndarray:
+    """Those of the first tile, with 0 for banks."""
+    [tile] = _tile_images(1)
+    return segmenter_for(GUIDED).label(tile, sight).labels.clip(min=0)
 
 
 def _share_alike(labels: np.ndarray, reference: np.ndarray) -> float:

@@ -1,7 +1,6 @@
 import geopandas as gpd
 import numpy as np
 import pytest
-import shapely
 from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +8,7 @@ from pyproj import CRS
 
 from tests.builders import UTM, plot, transform, write_raster
 from uavcrop.geo.grid import Grid, Window
-from uavcrop.geo.polygons import outline, true_areas
+from uavcrop.geo.polygons import true_areas
 from uavcrop.io.rasters.raster import Raster
 
 sides = st.integers(1, 60)
@@ -69,23 +68,3 @@ def test_resampled_tiles_equal_the_whole(tmp_path, cell_m):
     whole = raster.read(grid)[0]
     for tile in grid.window.tiles(97):
         np.testing.assert_array_equal(raster.read(grid.part(tile))[0], whole[tile.slices])
-
-
-@given(st.integers(0, 1000))
-def test_outlines_form_a_valid_coverage(seed):
-    labels = (
-        np.random.default_rng(seed)
-        .integers(0, 4, (9, 9))
-        .repeat(3, 0)
-        .repeat(2, 1)
-        .astype(np.int32)
-    )
-    shapes = outline(labels, Grid(CRS(UTM), transform(), *labels.shape)).geometry
-    assert shapes.is_valid.all()
-    assert shapely.coverage_is_valid(shapes.to_numpy())
-
-
-def test_outlines_have_no_staircase():
-    rows, cols = np.indices((60, 60))
-    labels = 1 + (rows > 0.6 * cols + 10).astype(np.int32)
-    assert outline(labels, Grid(CRS(UTM), transform(), 60, 60)).count_coordinates().max() <= 7

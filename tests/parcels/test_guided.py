@@ -8,15 +8,16 @@ import torch
 
 from tests.builders import write_raster, write_vector
 from tests.parcels.fields import chequerboard
-from uavcrop.parcels.boundaries.evidence import Evidence
-from uavcrop.parcels.boundaries.regions import parcels_between
-from uavcrop.parcels.options import MIN_BOUNDARY, SegmentOptions
+from uavcrop.parcels.boundaries.evidence import LOOKS, Evidence
+from uavcrop.parcels.boundaries.fields import Sight
+from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import TileImage
 from uavcrop.parcels.sam import guided
-from uavcrop.parcels.sam.prompts import choose_prompts
+from uavcrop.parcels.sam.masks import sure_masks
+from uavcrop.parcels.segmenters import segmenter_for
 
-EVERYWHERE = np.ones((1024, 1024), bool)
 TILE = TileImage.of_farmland(0, np.full((1024, 1024, 3), 100, np.uint8), 1.0)
+PARAMETERS = SegmentOptions().sam_parameters
 
 
 class Oracle:
@@ -50,66 +51,65 @@ def squares(per_side):
     return np.arange(per_side**2).reshape(per_side, per_side).repeat(side, 0).repeat(side, 1)
 
 
-def cross(upright, level, farmland=1.0):
+def cross(upright, level):
     """The network's view of four square fields, with the strengths of the two lines."""
-    boundary = torch.zeros(1024, 1024)
+    boundary = np.full((1024, 1024), 0.005, np.float32)
     boundary[506:518] = level
     boundary[:, 506:518] = upright
-    return Evidence(boundary[None], torch.full((1024, 1024), farmland))
+    farmland = np.stack([0.99 - 0.3 * boundary] * len(LOOKS))
+    return Evidence(boundary, farmland, other_boundaries=farmland[:0])
 
 
-def boundaries(oracle, evidence):
-    options = SegmentOptions(points_per_side=16)
-    return guided.guided_boundaries([TILE], [evidence], oracle, options)[0]
+def masks(oracle, valid=TILE.valid):
+    return sure_masks(oracle, None, valid, PARAMETERS)
 
 
-def parcels(seen):
-    return len(np.unique(parcels_between(seen, EVERYWHERE, MIN_BOUNDARY["sam"]).labels))
+def parcels(evidence, oracle=None):
+    sight = Sight(evidence, masks(oracle)) if oracle else Sight.without_sam(evidence)
+    segmenter = segmenter_for(SegmentOptions("sam" if oracle else "fast"))
+    return len(np.unique(segmenter.label(TILE, sight).labels))
 
 
-def test_sam_confirms_a_boundary_that_the_network_doubts():
-    evidence = cross(upright=0.9, level=0.25)
-    assert parcels(evidence.boundaries.numpy()) == 2
-    assert parcels(boundaries(Oracle(squares(2)), evidence)) == 4
+@pytest.mark.parametrize("level", [0.15, 0.05])
+def test_sam_shows_a_boundary_that_the_network_all_but_missed(level):
+    evidence = cross(upright=0.9, level=level)
+    assert parcels(evidence) == 2
+    assert parcels(evidence, Oracle(squares(2))) == 4
 
 
 def test_a_mask_across_firm_boundaries_is_not_believed_however_well_it_is_rated():
-    assert parcels(boundaries(Oracle(squares(2), whole_tile_iou=1.0), cross(0.7, 0.7))) == 4
+    assert parcels(cross(0.7, 0.7), Oracle(squares(2), whole_tile_iou=1.0)) == 4
 
 
-def test_masks_that_end_where_the_network_sees_nothing_do_not_cut_a_field():
-    assert parcels(boundaries(Oracle(squares(8)), cross(0.9, 0.9))) == 4
+def test_a_mask_of_a_patch_within_a_field_does_not_cut_it():
+    patchy = squares(2)
+    rows, cols = np.indices(patchy.shape)
+    patchy[np.hypot(rows - 64, cols - 64) < 20] = 9
+    assert len(masks(Oracle(patchy))) == 5
+    assert parcels(cross(0.9, 0.9), Oracle(patchy)) == 4
 
 
-def test_land_that_is_surely_no_farmland_is_not_even_embedded():
-    oracle = Oracle(squares(2))
-    assert parcels(boundaries(oracle, cross(0.9, 0.9, farmland=0.0))) == 4
-    assert oracle.embeddings == 0
+def test_each_mask_counts_once_and_only_valid_land_is_asked_about():
+    valid = TILE.valid.copy()
+    assert len(masks(Oracle(squares(2)), valid)) == 4
+    valid[512:] = False
+    assert len(masks(Oracle(squares(2)), valid)) == 2
+    valid[5:] = False
+    assert masks(Oracle(squares(2)), valid).shape == (0, 256, 256)
 
 
 @pytest.mark.parametrize("batches", [{"prompts_at_once": 64}, {"max_batch": 1}])
 def test_the_batch_and_running_out_of_memory_change_nothing(batches):
-    evidence = cross(0.9, 0.25)
-    usual = boundaries(Oracle(squares(2)), evidence)
-    assert np.abs(boundaries(Oracle(squares(2), **batches), evidence) - usual).max() < 1e-5
-
-
-def test_every_region_is_asked_about_before_any_is_asked_twice():
-    boundary = np.zeros((1, 256, 256), np.float32)
-    boundary[0, 20:22, :22] = 1
-    boundary[0, :22, 20:22] = 1
-    everywhere = np.ones((256, 256), bool)
-    prompts = choose_prompts(boundary, everywhere.astype(np.float32), everywhere, 3)
-    is_in_plot = (prompts < 80).all(axis=1)
-    assert is_in_plot.tolist() == [False, True]
+    assert np.array_equal(masks(Oracle(squares(2), **batches)), masks(Oracle(squares(2))))
 
 
 def test_a_sweep_encodes_each_tile_once(cli, tmp_path, monkeypatch):
     oracle = Oracle(squares(2))
     monkeypatch.setattr(guided, "load_predictor", lambda model, device: oracle)
-    network = Mock(return_value=cross(0.9, 0.25))
+    network = Mock(return_value=cross(0.9, 0.1))
     monkeypatch.setattr("uavcrop.parcels.boundaries.evidence.evidence_for", network)
-    pixels, truth = chequerboard(2, 2, 512)
+    _, truth = chequerboard(2, 2, 512)
+    pixels = np.random.default_rng(0).integers(90, 110, (3, 1024, 1024), np.uint8)
     image = write_raster(tmp_path / "a.tif", pixels)
     reference = write_vector(tmp_path / "truth.gpkg", truth)
     settings = ["--model", tmp_path, "--points-per-side", 8, "--vary", "pred-iou-thresh=0.95,0.4"]

@@ -9,11 +9,14 @@ from tests.builders import UTM, plot, transform, write_raster, write_vector
 from tests.parcels.fields import chequerboard
 from uavcrop.accuracy.objects import score_parcels
 from uavcrop.parcels import teach
+from uavcrop.parcels.boundaries.examples import (
+    UNSURE,
+    Examples,
+    LabelledScene,
+    ViewOptions,
+    targets,
+)
 from uavcrop.parcels.boundaries.network import SHIPPED, from_checkpoint
-from uavcrop.parcels.boundaries.training.fit import boundary_target
-from uavcrop.parcels.boundaries.training.layouts import Mark, Plan, made_up_plan
-from uavcrop.parcels.boundaries.training.options import ViewOptions
-from uavcrop.parcels.boundaries.training.views import LabelledScene, ViewMaker, Views
 
 FAST = ("--method", "fast")
 
@@ -65,37 +68,25 @@ def test_the_real_trials_plots_are_found(cli, data, tmp_path):
 
 
 def test_the_target_by_hand():
-    fields = torch.zeros(1, 1, 9, 20)
-    fields[..., :5] = 7
-    is_known = torch.ones_like(fields, dtype=torch.bool)
-    is_known[..., 17:] = False
-    target, weights = boundary_target(Views(None, fields, is_known))
-    assert target[0, 0, 4].nonzero().flatten().tolist() == [3, 4, 5, 6]
-    assert weights[0, 0, 4].tolist() == [1] * 7 + [0.25] * 8 + [0] * 5
-
-
-def test_a_made_up_plan_covers_its_scene_with_fields():
-    ids, marks = made_up_plan(np.random.default_rng(1))
-    assert (ids != 0).all()
-    assert (marks != Mark.UNKNOWN).all()
-    assert len(np.unique(ids[ids > 0])) > 3
+    fields = np.zeros((9, 20), np.int32)
+    fields[:, :5] = 7
+    fields[:, 17:] = UNSURE
+    wanted = targets(fields)
+    assert np.flatnonzero(wanted["boundary"][4, :15]).tolist() == [3, 4, 5, 6]
+    assert wanted["boundary_weights"][4].tolist() == [1] * 7 + [0.25] * 8 + [0] * 5
 
 
 def test_views_repeat_and_their_fields_follow_their_pixels():
-    ids = np.ones((1024, 1024), np.int16)
-    ids[:, 512:] = 2
-    marks = np.full_like(ids, Mark.UNKNOWN)
-    marks[480:544, 480:544] = Mark.PLAIN
-    rgb = np.where(ids == 1, 60, 200).astype(np.uint8)[..., None].repeat(3, axis=2)
+    fields = np.ones((160, 160), np.int32)
+    fields[:, 80:] = 2
+    pixels = np.where(fields == 1, 60, 200).astype(np.uint8)[..., None].repeat(3, axis=2)
     options = ViewOptions(view_px=128, zoom_range=1.2, made_up_share=0, altered_share=0)
-    maker = ViewMaker([LabelledScene(rgb, Plan(ids, marks))], options, 1, 0, torch.device("cpu"))
+    examples = Examples([LabelledScene(pixels, fields)], options, seed=0)
 
-    views = maker.batch(8, 6)
-    assert torch.equal(views.rgb, maker.batch(8, 6).rgb)
-    assert not torch.equal(views.rgb, maker.batch(14, 6).rgb)
-    brightness = views.rgb.mean(dim=1, keepdim=True)
-    dark, light = (brightness[views.is_known & (views.fields == n)].mean() for n in (1, 2))
-    assert light - dark > 0.25
+    assert torch.equal(examples[8]["rgb"], examples[8]["rgb"])
+    assert not torch.equal(examples[8]["rgb"], examples[9]["rgb"])
+    seen, truth = (np.array(layers) for layers in zip(*map(examples.view, range(6)), strict=True))
+    assert seen[truth == 2].mean() - seen[truth == 1].mean() > 0.25 * 255
 
 
 def test_teaching_writes_a_network_that_segment_takes(cli, tmp_path, monkeypatch):

@@ -6,12 +6,11 @@ import torch
 
 from tests.parcels.fake_gpu import fake_gpu
 from tests.parcels.tiny_sam import tiny_sam
-from uavcrop.parcels.boundaries.evidence import evidence_for
+from uavcrop.parcels.boundaries.evidence import answers
 from uavcrop.parcels.boundaries.network import BoundaryNetwork
-from uavcrop.parcels.protocol import DateImage, TileImage
-from uavcrop.parcels.sam import guided
+from uavcrop.parcels.protocol import DateImage
+from uavcrop.parcels.sam.masks import rated_masks
 from uavcrop.parcels.sam.predictors import Sam2Predictor, SamPredictor
-from uavcrop.parcels.sam.votes import Jury, Thresholds, with_votes
 from uavcrop.runtime.devices import fast_dtype
 
 CUDA = torch.device("cuda", 0)
@@ -42,28 +41,25 @@ def check_answers(predictor, tile):
 
 
 @on_each_gpu
-def test_sam_and_its_votes_stay_on_the_gpu(device):
+def test_sam_and_its_masks_stay_on_the_gpu(device):
     sam = tiny_sam()
     with fake_gpu():
         predictor = SamPredictor(sam, device, fast_dtype(device))
         embedding = check_answers(predictor, TILE)
-        on_cells = torch.zeros(64, 64, device=device)
-        jury = Jury(on_cells, on_cells == 0, Thresholds(0.5, 0.5))
-        votes = guided._all_votes(predictor, embedding, np.zeros((5, 2), np.float32), jury)
-        assert with_votes(torch.zeros(256, 256, device=device), votes).device == device
+        rated = rated_masks(predictor, embedding, np.zeros((5, 2), np.float32))
+    assert [(len(part), part.device) for part in rated] == [(15, device)] * 3
 
 
 @on_each_gpu
 def test_the_boundary_network_stays_on_the_gpu(device):
-    everywhere = np.ones((256, 256), bool)
-    tile = TileImage(0, (DateImage(TILE, everywhere),) * 2, everywhere, 1.0)
+    image = DateImage(TILE, np.ones((256, 256), bool))
     with torch.device("meta"):
         network = BoundaryNetwork().eval()
     with fake_gpu():
-        boundaries, farmland = evidence_for(tile, network.to(device))
-    assert boundaries.shape == (2, 256, 256)
-    assert boundaries.device == farmland.device == device
-    assert boundaries.dtype == torch.float32
+        looks = answers(network.to(device), image, finest=1)
+    assert looks.shape == (2, 3, 256, 256)
+    assert looks.device == device
+    assert looks.dtype == torch.float32
 
 
 @on_each_gpu

@@ -224,7 +224,7 @@ def test_the_networks_and_their_training_import_without_gdal():
         "uavcrop.parcels.sam.stock",
         "uavcrop.farmland.vlm.checkpoint",
         "uavcrop.farmland.vlm.loss",
-        "uavcrop.runtime.training.loop",
+        "uavcrop.learning.loop",
     ]
     geographic = {"rasterio", "pyogrio", "shapely", "geopandas", "pyproj"}
     code = f"import sys, {', '.join(modules)}; print({geographic} & set(sys.modules))"

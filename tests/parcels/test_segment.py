@@ -11,18 +11,17 @@ from affine import Affine
 from pyproj import CRS
 from rasterio.warp import calculate_default_transform, reproject
 
-from tests.builders import UTM, plot, transform, write_raster, write_vector
+from tests.builders import UTM, transform, write_raster, write_vector
 from tests.parcels.fields import chequerboard
 from uavcrop.accuracy.objects import score_parcels
 from uavcrop.geo.grid import Grid
 from uavcrop.parcels import mrs
-from uavcrop.parcels.absorb import absorb
 from uavcrop.parcels.job import working_resolution
 from uavcrop.parcels.mrs import heterogeneity, mrs_labels
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import Labelling
 from uavcrop.parcels.segmenters import segmenter_for
-from uavcrop.parcels.tidy import tidy
+from uavcrop.parcels.sieve import sieve
 from uavcrop.runtime.options import options_of
 
 MRS = ("--method", "mrs", "--mrs-scale", 60)
@@ -107,19 +106,23 @@ def test_a_mask_restricts_parcels_and_spares_empty_tiles(cli, tmp_path, monkeypa
 @pytest.mark.parametrize(("min_width", "parcels"), [(16, 1), (4, 10)])
 def test_the_minimum_width_decides_whether_strips_are_one_field(min_width, parcels):
     strips = np.repeat(np.arange(1, 11), 8)[:, None] * np.ones((1, 200), np.int32)
-    labels, _ = tidy(Labelling(strips, np.ones(11)), np.ones(strips.shape, bool), 300, min_width)
+    raw = Labelling.of_any_land(strips, np.ones(11))
+    labels = sieve(raw, np.ones(strips.shape, bool), 300, min_width).labels
     assert len(np.unique(labels)) == parcels
     assert labels.all()
 
 
-@pytest.mark.parametrize(("blemishes", "areas"), [(True, [10_010]), (False, [9_910, 100])])
-def test_slivers_join_their_field_and_so_may_wet_spots(blemishes, areas):
-    spot = plot(40, 40, 50, 50)
-    field = plot(0, 0, 100, 100).difference(spot)
-    sliver = plot(100, 0, 101, 10)
-    lone_sliver = plot(200, 0, 201, 10)
-    patches = gpd.GeoDataFrame(geometry=[field, spot, sliver, lone_sliver], crs=UTM)
-    assert absorb(patches, 20, 1.0, blemishes=blemishes).area.tolist() == areas
+@pytest.mark.parametrize("between", [0, 2])
+@pytest.mark.parametrize(("farmland", "stays_open"), [(np.nan, False), (0.9, False), (0.1, True)])
+def test_seams_and_slivers_join_their_fields_but_tracks_and_banks_do_not(
+    between, farmland, stays_open
+):
+    labels = np.ones((100, 100), np.int32)
+    labels[:, 47:53] = between
+    raw = Labelling(labels, np.ones(3), np.array([farmland, 0.9, farmland]))
+    sieved = sieve(raw, np.ones(labels.shape, bool), 300, 16)
+    assert np.bincount(sieved.labels.ravel())[0] == (600 if stays_open else 0)
+    assert sieved.farmland[sieved.labels[0, [0, -1]]] == pytest.approx([0.9, 0.9])
 
 
 def test_a_sweep_and_assess_agree(cli, tmp_path):

@@ -9,7 +9,6 @@ from uavcrop.io.rasters.measures import open_mask
 from uavcrop.parcels.job import Job
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.tiles import read_tile
-from uavcrop.parcels.trim import read_bands
 from uavcrop.parcels.working_copy import with_working_copies
 from uavcrop.runtime.runner import LOCAL
 
@@ -26,22 +25,20 @@ def mosaic(tmp_path):
 def test_copies_read_like_their_originals(mosaic, tmp_path):
     farmland = np.random.default_rng(1).choice(np.uint8([0, 1, 255]), (1, 300, 2100))
     mask = write_raster(tmp_path / "m.tif", farmland, transform=transform(0.07), nodata=255)
-    job = Job.plan(mosaic, open_mask(mask), SegmentOptions("mrs"), also=[mosaic.moved(3, 0)])
+    job = Job.plan(mosaic, [open_mask(mask)], SegmentOptions("mrs"), also=[mosaic.moved(3, 0)])
     copied = with_working_copies(job, tmp_path, LOCAL)
     across_blocks_and_the_edge = Window(-5, 450, 100, 130)
     tile = Tile(across_blocks_and_the_edge, across_blocks_and_the_edge)
-    bands = read_bands(job, tile.window)
     expected = read_tile(job, tile)
     mosaic.paths[0].unlink()
     mask.unlink()
 
-    assert 0.5 < np.isfinite(bands).mean() < 0.9
-    np.testing.assert_array_equal(read_bands(copied, tile.window), bands)
+    assert 0.5 < expected.dates[0].has_data.mean() < 0.9
     assert len(expected.dates) == 2
     np.testing.assert_equal(read_tile(copied, tile), expected)
     assert copied.min_area_m2 == job.min_area_m2
 
 
 def test_a_mosaic_near_the_working_size_is_not_copied(mosaic, tmp_path):
-    job = Job.plan(mosaic, None, SegmentOptions("mrs", res_m=0.1))
+    job = Job.plan(mosaic, (), SegmentOptions("mrs", res_m=0.1))
     assert with_working_copies(job, tmp_path, LOCAL) is job

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import geopandas as gpd
 import numpy as np
-import shapely
 
 from uavcrop.farmland.layers import Layers
 from uavcrop.geo.grid import Grid
@@ -17,7 +15,7 @@ from uavcrop.io.tables.schema import OTHER
 from uavcrop.runtime.errors import require
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.pixels import values_at
-from uavcrop.samples.read import read_samples
+from uavcrop.samples.read import read_samples_on
 
 MIN_CROP_SAMPLES = 3  # a judgement: fewer say nothing of a range
 CANOPY_TOP_PERCENTILE = 90  # as for a plot's height elsewhere; the maximum would follow noise
@@ -48,18 +46,6 @@ class Readings:
         return Readings(
             self.is_farmland[kept], self.ndvi[kept], self.temperature[kept], self.height[kept]
         )
-
-
-def read_samples_on(grid: Grid, path: Path, options: SampleOptions) -> gpd.GeoDataFrame:
-    """The ground samples, in a raster's CRS.
-
-    Args:
-        grid: The raster's grid.
-        path: The file of samples.
-        options: How to read it.
-    """
-    site = gpd.GeoSeries([shapely.box(*grid.bounds)], crs=grid.crs)
-    return read_samples(path, site, options)
 
 
 def read_at_samples(layers: Layers, path: Path, options: SampleOptions) -> Readings:

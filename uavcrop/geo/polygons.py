@@ -1,4 +1,4 @@
-"""Polygons and pixels: each from the other, and true areas."""
+"""Polygons: their true areas, and the pixels that they cover."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,6 @@ from rasterio import features
 
 from uavcrop.geo.crs import equal_area_crs, metric_crs
 from uavcrop.geo.grid import Grid, apply
-
-STAIRCASE_PIXELS = 3.0  # also straightens the steps of a mask with pixels twice as large
 
 M2_PER_HECTARE = 10_000
 
@@ -44,21 +42,6 @@ def burn(shapes: Sequence[shapely.Geometry] | np.ndarray, grid: Grid) -> np.ndar
     return labels
 
 
-def outline(labels: np.ndarray, grid: Grid) -> gpd.GeoDataFrame:
-    """One polygon, with its `label`, per connected patch. Neighbours share one smooth edge.
-
-    Args:
-        labels: int32 (rows, cols). 0 is left out.
-        grid: Where those pixels lie.
-    """
-    patches = list(features.shapes(labels, labels > 0, connectivity=4))
-    shapes = np.array([shapely.geometry.shape(shape) for shape, _ in patches], dtype=object)
-    numbers = np.array([label for _, label in patches], np.int64)
-    if patches:
-        shapes = transformed(_without_staircases(shapes), grid.transform)
-    return gpd.GeoDataFrame({"label": numbers}, geometry=only_polygons(shapes), crs=grid.crs)
-
-
 def transformed(shapes: np.ndarray, transform: Affine) -> np.ndarray:
     """The `shapes`, with `transform` applied to every vertex."""
 
@@ -74,26 +57,6 @@ def only_polygons(shapes: np.ndarray) -> np.ndarray:
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
     return shapes
-
-
-def _without_staircases(shapes: np.ndarray) -> np.ndarray:
-    """Simplify shapes in pixel coordinates as a coverage, so that no gap opens between them."""
-    coverage = _with_neighbours_corners(only_polygons(shapes))
-    return np.asarray(shapely.coverage_simplify(coverage, STAIRCASE_PIXELS))
-
-
-def _with_neighbours_corners(shapes: np.ndarray) -> np.ndarray:
-    """A coverage needs the same vertices on both sides of an edge. All lie on pixels' corners."""
-    dense = shapely.segmentize(shapes, 1 + 1e-9)
-    kind, points, (ring_starts, *other_starts) = shapely.to_ragged_array(dense)
-    points = points.round()
-    # Most of these points are no shape's corner, and simplifying is slow for each one.
-    as_one_number = [1, points[:, 0].max() + 1]
-    corners = shapely.get_coordinates(shapes) @ as_one_number
-    is_corner = np.isin((points @ as_one_number).astype(int), corners.astype(int))
-    kept_before = np.append(0, np.cumsum(is_corner))
-    starts = (kept_before[ring_starts], *other_starts)
-    return np.asarray(shapely.from_ragged_array(kind, points[is_corner], starts))
 
 
 def _centre(shapes: gpd.GeoSeries) -> tuple[float, float]:

@@ -9,8 +9,7 @@ from pathlib import Path
 from uavcrop.geo.grid import Grid, require_one_site
 from uavcrop.io.imagery.image import Image, ImageSource, open_image
 from uavcrop.io.imagery.picture import Picture
-from uavcrop.io.rasters.measures import open_mask
-from uavcrop.io.rasters.raster import Raster
+from uavcrop.parcels.areas import Area
 from uavcrop.parcels.options import TILE_PX, SegmentOptions
 from uavcrop.parcels.protocol import Memory
 from uavcrop.parcels.segmenters import segmenter_for
@@ -36,8 +35,8 @@ class Job:
     """The orthomosaic."""
     picture: Picture
     """How the segmenter sees it."""
-    mask: Raster | None
-    """The farmland, if parcels are wanted only there."""
+    areas: tuple[Area, ...]
+    """Parcels are wanted only on land that lies in all of these."""
     grid: Grid
     """The working grid: north up, with square pixels in metres."""
     options: SegmentOptions
@@ -47,17 +46,21 @@ class Job:
     other_dates: tuple[Picture, ...] = ()
     """Further flights, whose boundaries count too."""
     copies: Path | None = None
-    """The folder of the working copies that the pictures and the mask are read from, if any."""
+    """The folder of the working copies that the pictures and the areas are read from, if any."""
 
     @classmethod
     def plan(
-        cls, image: Image, mask: Raster | None, options: SegmentOptions, also: Sequence[Image] = ()
+        cls,
+        image: Image,
+        areas: Sequence[Area],
+        options: SegmentOptions,
+        also: Sequence[Image] = (),
     ) -> Job:
         """Choose the working grid and the stretch.
 
         Args:
             image: The orthomosaic.
-            mask: Its farmland, if known.
+            areas: Those that limit the work, such as its farmland.
             options: The settings.
             also: The orthomosaics of other dates.
         """
@@ -73,7 +76,7 @@ class Job:
             options = replace(options, model=str(weights.absolute()))
         other_dates = tuple(Picture.stretched(other) for other in also)
         picture = Picture.stretched(image, bands)
-        return cls(image, picture, mask, grid, options, other_dates=other_dates)
+        return cls(image, picture, tuple(areas), grid, options, other_dates=other_dates)
 
     @property
     def enlargement(self) -> float:
@@ -107,20 +110,6 @@ def working_resolution(grid: Grid, *, fill_a_tile: bool = True) -> float:
     if not fill_a_tile or one_tile_m > MAX_SHRINKAGE * usual_m:
         return usual_m
     return max(one_tile_m, FINEST_RES_M, native_m / MAX_ENLARGEMENT)
-
-
-def open_farmland(path: Path | None, image: Image) -> Raster | None:
-    """An image's farmland mask, checked to lie on it.
-
-    Args:
-        path: The mask's file, if there is one.
-        image: The orthomosaic.
-    """
-    if path is None:
-        return None
-    mask = open_mask(path, image.crs_for(path))
-    mask.require_overlap(image.grid, image)
-    return mask
 
 
 def open_other_dates(

@@ -53,7 +53,7 @@ class Mrs(Segmenter):
         labels = mrs_labels(
             tile.pixels, tile.valid, options.mrs_scale, options.mrs_shape, options.mrs_compactness
         )
-        return Labelling(labels, _evenness(tile.pixels, labels))
+        return Labelling.of_any_land(labels, _evenness(tile.pixels, labels))
 
 
 def mrs_labels(

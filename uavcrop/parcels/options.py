@@ -10,8 +10,7 @@ from uavcrop.runtime.options import Device, Options, device_option, option, opti
 TILE_PX = 1024  # the size of SAM's input
 
 SAM_PRESETS: dict[str, dict[str, float]] = {
-    # Loose thresholds, since masks are ranked afterwards. Chosen on the NAIP training scenes.
-    "guided": {"points_per_side": 32, "pred_iou_thresh": 0.4, "stability_score_thresh": 0.4},
+    "guided": {"points_per_side": 10, "pred_iou_thresh": 0.8, "stability_score_thresh": 0.85},
     "paper": {
         "points_per_side": 128,
         "pred_iou_thresh": 0.86,
@@ -23,8 +22,7 @@ SAM_PRESETS: dict[str, dict[str, float]] = {
 }
 """Under the names of SamAutomaticMaskGenerator, which `paper` runs with the paper's Table 3."""
 
-# Chosen by trial, as the boundary network's model card says. SAM's votes add to true boundaries.
-MIN_BOUNDARY = {"sam": 0.5, "fast": 0.4}
+MIN_BOUNDARY = 0.5  # a border stays if it is more likely than not
 
 
 def _from_preset(name: str, help: str, **details: Any) -> Any:
@@ -76,7 +74,7 @@ class SegmentOptions(Options):
     )
     device: Device = device_option()
     preset: Literal["guided", "paper"] = option(
-        "guided", "Ask SAM only where it is needed, or everywhere as the paper does."
+        "guided", "Use SAM with the boundary network, or alone as the paper does."
     )
     points_per_side: int | None = _from_preset(
         "points_per_side", "How many points along a tile's side SAM is asked about.", at_least=1
@@ -117,11 +115,12 @@ class SegmentOptions(Options):
     )
     min_boundary: float | None = option(
         None,
-        "Neighbours are one parcel if the boundary between them is fainter than this.",
-        unset=", ".join(f"{value:g} for {method}" for method, value in MIN_BOUNDARY.items()),
+        "Neighbours are one parcel if the chance of a boundary between them is below this.",
+        unset=f"{MIN_BOUNDARY:g}",
         at_least=0,
         at_most=1,
     )
+    all_land: bool = option(False, "Keep woods, roads and yards as parcels too.")
 
     @property
     def uses_network(self) -> bool:
@@ -130,8 +129,8 @@ class SegmentOptions(Options):
 
     @property
     def faintest_boundary(self) -> float:
-        """`min_boundary`, or the method's own."""
-        return MIN_BOUNDARY[self.method] if self.min_boundary is None else self.min_boundary
+        """`min_boundary`, or its default."""
+        return MIN_BOUNDARY if self.min_boundary is None else self.min_boundary
 
     def check(self) -> None:
         """Refuse an option that the preset would not use."""

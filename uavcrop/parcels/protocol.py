@@ -1,4 +1,4 @@
-"""What a way of outlining parcels must offer. Tiling, tidying and joining are done for it."""
+"""What a way of outlining parcels must offer. Tiling, sieving and joining are done for it."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
@@ -50,7 +50,16 @@ class Labelling(NamedTuple):
     labels: np.ndarray
     """int32 (rows, cols): a number for each parcel, and 0 for none."""
     quality: np.ndarray
-    """From 0 to 1, indexed by label."""
+    """From 0 to 1, indexed by label: how sure the outline is."""
+    farmland: np.ndarray
+    """Likewise, how surely it is a field. NaN if the method cannot tell.
+
+    That of label 0 says whether land in no parcel is a bank, or may be given to a field."""
+
+    @classmethod
+    def of_any_land(cls, labels: np.ndarray, quality: np.ndarray) -> Self:
+        """The `labels` and their `quality`, from a method that does not know what a field is."""
+        return cls(labels, quality, np.full(len(quality), np.nan))
 
 
 class Segmenter(Protocol):

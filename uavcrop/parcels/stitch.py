@@ -36,7 +36,7 @@ class Stitcher:
         self._recent: list[_SeenTile] = []
         self._overlaps = [np.empty(0, OVERLAP)]
         # An array for each tile, after one for piece 0, which stands for no parcel.
-        self._qualities: list[np.ndarray] = [np.zeros(1)]
+        self._ratings: list[np.ndarray] = [np.zeros((2, 1))]
         self._sizes: list[np.ndarray] = [np.ones(1)]
 
     def add(self, tile: Tile, labelling: Labelling) -> None:
@@ -46,9 +46,9 @@ class Stitcher:
             tile: Its place.
             labelling: Its parcels, over its whole window.
         """
-        labels, quality = labelling
-        pieces_so_far = sum(len(qualities) for qualities in self._qualities)
-        self._qualities.append(quality)
+        labels, quality, farmland = labelling
+        pieces_so_far = sum(len(sizes) for sizes in self._sizes)
+        self._ratings.append(np.array([quality, farmland]))
         self._sizes.append(np.bincount(labels.ravel(), minlength=len(quality)))
         pieces = np.where(labels > 0, labels + np.int32(pieces_so_far), 0)
         self._pieces[tile.core.slices] = pieces[tile.core.within(tile.window).slices]
@@ -61,14 +61,15 @@ class Stitcher:
         self._recent.append(new)
 
     def finish(self) -> Labelling:
-        """The scene's parcels. A parcel's quality is its pieces' mean, weighted by their size."""
-        qualities = np.concatenate(self._qualities)
+        """The scene's parcels. A parcel's ratings are its pieces' means, weighted by their size."""
         sizes = np.concatenate(self._sizes)
         parcel_of = _parcel_of_each_piece(np.concatenate(self._overlaps), sizes)
         for row in self._pieces:  # row by row, to spare a second raster
             row[:] = parcel_of[row]
         parcel_sizes = np.maximum(np.bincount(parcel_of, sizes), 1)
-        return Labelling(self._pieces, np.bincount(parcel_of, qualities * sizes) / parcel_sizes)
+        ratings = np.concatenate(self._ratings, axis=1)
+        means = [np.bincount(parcel_of, rating * sizes) / parcel_sizes for rating in ratings]
+        return Labelling(self._pieces, *means)
 
 
 def _bottom(window: Window) -> int:

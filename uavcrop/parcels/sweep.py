@@ -17,9 +17,11 @@ from uavcrop.io.provenance import record
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.io.tables.files import write_table
 from uavcrop.io.tables.parcels import read_parcels
+from uavcrop.parcels.areas import open_area
 from uavcrop.parcels.delineate import delineate
-from uavcrop.parcels.job import Job, open_farmland
+from uavcrop.parcels.job import Job
 from uavcrop.parcels.options import SegmentOptions
+from uavcrop.parcels.other_land import fields_of
 from uavcrop.parcels.segment import check_weights
 from uavcrop.parcels.segmenters import segmenter_for
 from uavcrop.parcels.working_copy import with_working_copies
@@ -28,7 +30,7 @@ from uavcrop.runtime.options import options_of
 from uavcrop.runtime.progress import Progress, silent, tracked
 from uavcrop.runtime.runner import LOCAL
 
-TIDYING_OPTIONS = ("min_area_m2", "min_width_m")
+SIEVING_OPTIONS = ("min_area_m2", "min_width_m")
 """Those that may be varied whatever the segmenter."""
 
 
@@ -63,7 +65,7 @@ def sweep(
         output: The CSV file to write.
         values: The values to try, by the name of their field in `SegmentOptions`.
         options: The segmenter, and the settings that do not vary.
-        mask: A farmland mask. Parcels are outlined only on its farmland.
+        mask: A farmland mask, or polygons of farmland. Parcels are outlined only there.
         encoding: The encoding of the text in `truth`.
         layer: Its layer, if it has several.
         overwrite: Whether to replace the output if it exists.
@@ -83,11 +85,13 @@ def sweep(
     inputs = [*image.paths, mask_path, truth]
     with staged([output], inputs, overwrite=overwrite) as staging:
         check_weights(options)
-        job = Job.plan(image, open_farmland(mask_path, image), options)
+        job = Job.plan(image, [open_area(mask_path, image)] if mask_path else [], options)
         job = replace(with_working_copies(job, staging.scratch, LOCAL), memory={})
         scores = []
         for trial in tracked(trials, "Sweep", progress):
             parcels = delineate(replace(job, options=trial), LOCAL).parcels
+            if not (options.all_land or mask_path):
+                parcels = fields_of(parcels)
             scores.append(asdict(score_parcels(parcels.geometry, reference)))
         table = pd.concat([pd.DataFrame(combinations), pd.DataFrame(scores)], axis=1)
         write_table(table, staging[output], record("sweep", inputs, options=options))
@@ -99,7 +103,7 @@ def sweep(
 def _combinations(
     values: Mapping[str, Sequence[Any]], options: SegmentOptions
 ) -> list[dict[str, Any]]:
-    allowed = {*segmenter_for(options).own_options, *TIDYING_OPTIONS}
+    allowed = {*segmenter_for(options).own_options, *SIEVING_OPTIONS}
     described = [option for option in options_of(SegmentOptions) if option.name in allowed]
     names = ", ".join(option.flag.removeprefix("--") for option in described)
     require(

@@ -9,7 +9,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from uavcrop.geo.grid import Grid, require_one_site
+from uavcrop.geo.grid import Grid, Window, require_one_site
 from uavcrop.geo.overlapping import tiles_with_cores
 from uavcrop.geo.polygons import burn
 from uavcrop.io.imagery.image import ImageSource, open_image
@@ -18,20 +18,24 @@ from uavcrop.io.paths import PathLike, as_path
 from uavcrop.io.provenance import record
 from uavcrop.io.staging import staged
 from uavcrop.io.tables.parcels import read_parcels
+from uavcrop.learning.checkpoints import FILE_NAME, file_of, save_checkpoint
+from uavcrop.learning.loop import Trainer
+from uavcrop.learning.options import Recipe
 from uavcrop.parcels.boundaries.evidence import shrinkage
+from uavcrop.parcels.boundaries.examples import (
+    NO_DATA,
+    UNSURE,
+    Examples,
+    LabelledScene,
+    ViewOptions,
+)
+from uavcrop.parcels.boundaries.fit import FindFields
 from uavcrop.parcels.boundaries.network import SHIPPED, from_checkpoint
-from uavcrop.parcels.boundaries.training.fit import fit
-from uavcrop.parcels.boundaries.training.layouts import SCENE_PX, Mark, Plan
-from uavcrop.parcels.boundaries.training.options import ViewOptions
-from uavcrop.parcels.boundaries.training.views import LabelledScene
 from uavcrop.parcels.job import Job
 from uavcrop.parcels.options import SegmentOptions, TeachingOptions
 from uavcrop.runtime.devices import out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.progress import Progress, silent
-from uavcrop.runtime.training.checkpoints import FILE_NAME, file_of, save_checkpoint
-from uavcrop.runtime.training.loop import Trainer
-from uavcrop.runtime.training.options import Recipe
 
 # Judgements. Small views keep a step short on a laptop, and the made-up land keeps the network
 # from forgetting what the user's parcels do not show.
@@ -40,8 +44,9 @@ BATCH_SIZE = 8
 WARMUP_STEPS = 10
 SAVE_EVERY = 50
 RIM_PX = 7  # land this near to a parcel is taken for no field, unless another parcel covers it
+MARGIN_PX = 16  # of unknown land, which the network sees around the known
 MIN_PARCELS = 3
-MAX_ID = np.iinfo(np.int16).max
+SCENE_PX = 1024
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ def segment_train(
     image = open_image(image)
     parcels = as_path(parcels)
     output = Path(output)
-    job = Job.plan(image, None, SegmentOptions("fast", res_m=options.res_m))
+    job = Job.plan(image, (), SegmentOptions("fast", res_m=options.res_m))
     grid = job.grid.coarser(shrinkage(job.grid.pixel_m, job.enlargement))
     shapes = _parcels_on(grid, read_parcels(parcels, encoding, layer).geometry)
     require_one_site(len(shapes), parcels, image)
@@ -110,9 +115,10 @@ def segment_train(
         network = from_checkpoint(start)
         scenes = _labelled_scenes(job.picture, grid, shapes)
         require(scenes, f"The parcels in {parcels} lie where {image} has no data.")
+        examples = Examples(scenes, VIEWS, options.seed)
         trainer.begin(training, overwrite=overwrite)
         with out_of_memory_as_error(trainer.device):
-            fit(network, scenes, trainer, recipe, VIEWS)
+            trainer.fit(network, examples, FindFields(examples))
         if trainer.is_main:
             save_checkpoint(network.half(), staging[target], network.config, training)
     trainer.finish()
@@ -138,8 +144,9 @@ def _labelled_scenes(picture: Picture, grid: Grid, shapes: gpd.GeoSeries) -> lis
         is_known = has_data & cv2.dilate((numbers > 0).view(np.uint8), disc).view(bool)
         if not (is_known & (numbers > 0)).any():
             continue
-        ids = np.where(numbers > 0, numbers % MAX_ID + 1, 0).astype(np.int16)
-        marks = np.where(is_known, Mark.PLAIN, Mark.UNKNOWN).astype(np.int16)
-        # Pure black stands for no data.
-        scenes.append(LabelledScene(np.maximum(rgb, has_data[..., None]), Plan(ids, marks)))
+        fields = np.select([is_known, has_data], [numbers, UNSURE], NO_DATA).astype(np.int32)
+        # Views are placed anywhere on a scene, so it is cut to what is known.
+        col, row, width, height = cv2.boundingRect(is_known.view(np.uint8))
+        known = Window(row, col, height, width).padded(MARGIN_PX).intersection(square.window).slices
+        scenes.append(LabelledScene(rgb[known], fields[known], weight=float(is_known.sum())))
     return scenes

@@ -1,4 +1,4 @@
-"""Read, label and tidy a scene's tiles, so that neither the processor nor the networks wait."""
+"""Read, label and sieve a scene's tiles, so that neither the processor nor the networks wait."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -7,16 +7,12 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from uavcrop.geo.overlapping import Tile
-from uavcrop.io.rasters.measures import read_mask
+from uavcrop.parcels.areas import in_all
 from uavcrop.parcels.job import Job
 from uavcrop.parcels.protocol import DateImage, Labelling, TileImage
 from uavcrop.parcels.segmenters import segmenter_for
-from uavcrop.parcels.split import split_at_banks
-from uavcrop.parcels.tidy import tidy
-from uavcrop.parcels.trim import read_bands, shows_banks
+from uavcrop.parcels.sieve import sieve
 from uavcrop.runtime.open_files import release
 from uavcrop.runtime.runner import Runner
 from uavcrop.runtime.threads import default_workers
@@ -31,7 +27,7 @@ class LabelledTile(NamedTuple):
     """Its place."""
     labelling: Labelling
     """Its parcels."""
-    farmland_px: int
+    land_px: int
     """How many pixels of its core could have been in a parcel."""
 
 
@@ -57,7 +53,7 @@ def read_tile(job: Job, tile: Tile) -> TileImage | None:
     """
     grid = job.grid.part(tile.window)
     core = tile.core.within(tile.window).slices
-    farmland = read_mask(job.mask, grid) if job.mask else np.ones(grid.shape, bool)
+    farmland = in_all(job.areas, grid)
     if not farmland[core].any():
         return None  # without reading the image, which costs far more than the mask
     own = DateImage(*job.picture.read(grid))
@@ -78,20 +74,20 @@ def _all_steps(job: Job, tile: Tile) -> LabelledTile | None:
 
 
 def _taking_turns(job: Job, tiles: Sequence[Tile], runner: Runner) -> Iterator[LabelledTile]:
-    """The networks run in this thread, where Ctrl-C reaches them. Others read ahead and tidy."""
+    """The networks run in this thread, where Ctrl-C reaches them. Others read ahead and label."""
     segmenter = segmenter_for(job.options)
     workers = runner.workers or default_workers()
     images = runner.map(partial(read_tile, job), tiles, STEP)
     waiting = ((tile, image) for tile, image in zip(tiles, images, strict=True) if image)
-    tidying: deque[Future[LabelledTile]] = deque()
+    labelling: deque[Future[LabelledTile]] = deque()
     with ThreadPoolExecutor(workers) as threads:
         while batch := list(islice(waiting, segmenter.tiles_at_once())):
             sights = segmenter.look([image for _, image in batch], job.memory)
             for (tile, image), seen in zip(batch, sights, strict=True):
-                tidying.append(threads.submit(_labelled, job, tile, image, seen))
-            while len(tidying) > max(workers, len(batch)):
-                yield tidying.popleft().result()
-        for future in tidying:
+                labelling.append(threads.submit(_labelled, job, tile, image, seen))
+            while len(labelling) > max(workers, len(batch)):
+                yield labelling.popleft().result()
+        for future in labelling:
             yield future.result()
 
 
@@ -99,10 +95,7 @@ def _labelled(job: Job, tile: Tile, image: TileImage, seen: Any) -> LabelledTile
     raw = segmenter_for(job.options).label(image, seen)
     min_area_px = job.min_area_m2 / image.pixel_m**2
     min_width_px = job.options.min_width_m / image.pixel_m
-    labelling = tidy(raw, image.valid, min_area_px, min_width_px)
-    if shows_banks(job):
-        bands = read_bands(job, tile.window)
-        labelling = split_at_banks(labelling, bands, min_area_px, min_width_px)
+    labelling = sieve(raw, image.valid, min_area_px, min_width_px)
     if job.copies:
         release(job.copies)  # they decode quickly, and the networks need the memory of their blocks
     core = tile.core.within(tile.window).slices

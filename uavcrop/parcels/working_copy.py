@@ -1,7 +1,6 @@
 """Fine mosaics and masks, brought on to the working grid once.
 
-Tiles overlap, and each is read for its colours, for its banks and for the parcels' rims. From the
-mosaic itself, every pixel would be decoded and averaged about five times.
+Tiles overlap, so from the mosaic itself most pixels would be decoded and averaged several times.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,8 +16,8 @@ from uavcrop.io.imagery.picture import Picture
 from uavcrop.io.imagery.scaling import Band
 from uavcrop.io.rasters.datasets import close_datasets
 from uavcrop.io.rasters.geotiff import geotiff_writer
-from uavcrop.io.rasters.measures import read_mask
 from uavcrop.io.rasters.raster import Raster
+from uavcrop.parcels.areas import Area, in_all
 from uavcrop.parcels.job import Job
 from uavcrop.runtime.memory import reusing_memory
 from uavcrop.runtime.runner import Runner
@@ -40,14 +39,13 @@ def with_working_copies(job: Job, scratch: Path, runner: Runner) -> Job:
         return job
     copier = _Copier(job.grid, scratch, runner)
     with reusing_memory():
-        picture = copier.picture("image", job.picture, job.image.names)  # banks show in any band
+        picture = copier.picture("image", job.picture)
         other_dates = tuple(
-            copier.picture(f"date-{number}", other, other.names)
-            for number, other in enumerate(job.other_dates)
+            copier.picture(f"date-{number}", other) for number, other in enumerate(job.other_dates)
         )
-        mask = copier.mask(job.mask) if job.mask else None
+        areas = (copier.mask(job.areas),) if job.areas else ()
         close_datasets()  # the originals' decoded blocks are then given back with the rest
-    return replace(job, picture=picture, other_dates=other_dates, mask=mask, copies=scratch)
+    return replace(job, picture=picture, other_dates=other_dates, areas=areas, copies=scratch)
 
 
 @dataclass(frozen=True)
@@ -58,14 +56,15 @@ class _Copier:
     folder: Path
     runner: Runner
 
-    def picture(self, stem: str, picture: Picture, names: Sequence[str]) -> Picture:
+    def picture(self, stem: str, picture: Picture) -> Picture:
         image = picture.image
+        names = picture.names
         raster = self._written(stem, partial(image.read, names=names), names, "float32")
         bands = {name: Band(raster.bands(number), 1.0) for number, name in enumerate(names, 1)}
         return replace(picture, image=Image(bands, self.grid, image.is_picture))
 
-    def mask(self, mask: Raster) -> Raster:
-        return self._written("mask", partial(read_mask, mask), ["farmland"], "uint8")
+    def mask(self, areas: Sequence[Area]) -> Raster:
+        return self._written("mask", partial(in_all, areas), ["farmland"], "uint8")
 
     def _written(
         self, stem: str, read: Callable[[Grid], np.ndarray], names: Sequence[str], dtype: str

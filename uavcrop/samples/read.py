@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 from uavcrop.geo.crs import parse_crs
+from uavcrop.geo.grid import Grid
 from uavcrop.geo.polygons import only_polygons
 from uavcrop.io.dates import parse_dates
 from uavcrop.io.tables.files import read_rows
@@ -51,6 +52,18 @@ def read_samples(
     # With one row for each crop, the file was dissolved, and each part is a sample of its own.
     is_dissolved = not samples.duplicated(["crop", "group", "from", "to"]).any()
     return _split_into_parts(samples, POLYGON) if is_dissolved else samples
+
+
+def read_samples_on(grid: Grid, path: Path, options: SampleOptions) -> gpd.GeoDataFrame:
+    """The ground samples, in a raster's CRS.
+
+    Args:
+        grid: The raster's grid.
+        path: The file of samples.
+        options: How to read it.
+    """
+    site = gpd.GeoSeries([shapely.box(*grid.bounds)], crs=grid.crs)
+    return read_samples(path, site, options)
 
 
 def read_located(path: Path, site: gpd.GeoSeries, options: SampleOptions) -> gpd.GeoDataFrame:

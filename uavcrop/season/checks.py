@@ -21,6 +21,7 @@ from uavcrop.io.rasters.measures import Measure, open_heights, open_mask, open_t
 from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.io.tables.schema import OTHER, require_same_settings
 from uavcrop.io.tables.sheets import require_column
+from uavcrop.parcels.areas import open_area
 from uavcrop.products.season_series import MAPPED_COLUMNS, UNSAMPLED_COLUMNS
 from uavcrop.runtime.errors import require
 from uavcrop.samples.join import join_samples
@@ -73,6 +74,8 @@ def open_inputs(season: Season) -> Inputs:
     is_other = np.array(_sampled_crops(season, images)) == OTHER
     can_compare_sensors = bool(min(is_other.sum(), (~is_other).sum()) >= MIN_SAMPLES_A_SIDE)
     parcel_date = season.parcels.date or _greenest(images)
+    if season.boundary:
+        open_area(season.boundary, images[parcel_date])
     mask_date = parcel_date
     if season.farmland:
         mask_date = season.farmland.date or parcel_date

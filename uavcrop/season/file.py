@@ -38,6 +38,7 @@ class Season:
     """What a season file says, as the options of each stage."""
 
     name: str | None
+    boundary: Path | None
     register_dates: bool
     flights: list[Flight]
     """In order of date. Each holds the reading options given at the top of the file."""
@@ -83,6 +84,7 @@ def read_season(path: Path, device: Device = DeviceOptions.device) -> Season:
     saved_model = classify.read(ModelSource).load_model
     season = Season(
         name=general.name,
+        boundary=general.boundary,
         register_dates=general.register_dates,
         flights=_flights(top, path),
         samples=samples.read(SampleSource).file if "samples" in top.values else None,
@@ -102,6 +104,8 @@ def read_season(path: Path, device: Device = DeviceOptions.device) -> Season:
     )
     if season.samples and season.saved_model:
         raise top.mistake("Give `samples` to train on, or a saved model, but not both.")
+    if season.boundary and season.parcels.file:
+        raise top.mistake("A `boundary` limits the outlining, so it does not go with your parcels.")
     _check_dates(season, path)
     return season
 

@@ -127,7 +127,7 @@ class Journal:
 
     def _due(self, step: Step) -> _Due | None:
         arguments = resolved(step.arguments, self.results)
-        key = key_of(step.function, arguments)
+        key = key_of(step, arguments)
         earlier = self._entries.get(step.name, {})
         if _has_key(earlier, key) and "result" in earlier and all(map(Path.exists, step.outputs)):
             log.info("%s: already done.", step.name)

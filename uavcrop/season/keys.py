@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,7 +16,7 @@ import uavcrop
 from uavcrop.io.sidecars import state_with_sidecars
 from uavcrop.season.step import Later, Output, Step
 
-CODE_SUFFIXES = (".py", ".j2", ".css", ".js")
+CODE_SUFFIXES = (".py", ".j2", ".css", ".js", ".json")
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,19 @@ class Key:
     inputs: str
 
 
-def key_of(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Key:
-    """The key of a call. Files count by name, size and time, so a project's folder may move."""
-    settings = [function.__module__, function.__qualname__, _described(arguments)]
+def key_of(step: Step, arguments: Mapping[str, Any]) -> Key:
+    """The key of a step. Files count by name, size and time, so a project's folder may move.
+
+    Args:
+        step: The step.
+        arguments: Its own, resolved. One that was a `Later` counts as an input, and no setting.
+    """
+    found = {name for name, value in step.arguments.items() if isinstance(value, Later)}
+    given = {name: value for name, value in arguments.items() if name not in found}
+    settings = [step.function.__module__, step.function.__qualname__, _described(given)]
     files = dict.fromkeys(input_files(arguments))
-    return Key(code_version(), _digest(settings), _digest(list(map(state_with_sidecars, files))))
+    inputs = [*map(state_with_sidecars, files), _described(arguments)]
+    return Key(code_version(), _digest(settings), _digest(inputs))
 
 
 def input_files(value: Any) -> Iterator[Path]:

@@ -27,6 +27,9 @@ class SeasonOptions(Options):
     """The keys at the top of the file."""
 
     name: str | None = option(None, "The title of the picture and the report.")
+    boundary: Path | None = option(
+        None, "Polygons of the farm. Only the fields within them are outlined."
+    )
     seed: int = seed_option()
     register_dates: bool = option(
         True, "Align the flights to one another. With false, every georeference is trusted."

@@ -9,6 +9,7 @@ from uavcrop.farmland.finders import find_farmland
 from uavcrop.farmland.samples_kept import require_crops_kept
 from uavcrop.farmland.sensors import compare_sensors
 from uavcrop.features.extract import features
+from uavcrop.parcels.other_land import sampled_in, write_fields
 from uavcrop.parcels.segment import segment
 from uavcrop.products.export import export, export_files
 from uavcrop.products.picture import draw_map
@@ -31,7 +32,7 @@ def season_steps(inputs: Inputs, folder: Path) -> list[Step]:
         *aligned.steps,  # how far each flight is off
         *heights.steps,  # <date>/chm.tif
         *find_the_farmland(site),  # <date>/mask.tif
-        *outline_parcels(site),  # <date>/parcels.gpkg
+        *outline_parcels(site),  # <date>/land.gpkg, <date>/parcels.gpkg
         *measure_features(site),  # <date>/features.parquet
         *score_sensors(site),  # farmland_sensors.csv
     ]
@@ -121,16 +122,27 @@ def outline_parcels(site: Site) -> list[Step]:
     if site.season.parcels.file:
         return []
     date = site.inputs.parcel_date
-    step = Step(
-        f"Parcels {date}",
-        segment,
-        image=site.images[date],
-        output=Output(site.parcels, editable=True),
-        options=site.season.segment_options,
-        mask=site.mask,
-        also=[site.images[other] for other in site.outlining_dates if other != date],
-    )
-    return [step]
+    season = site.season
+    options = season.segment_options
+    outlining = {
+        "image": site.images[date],
+        "mask": site.mask,
+        "boundary": season.boundary,
+        "also": [site.images[other] for other in site.outlining_dates if other != date],
+    }
+    name = f"Parcels {date}"
+    output = Output(site.parcels, editable=True)
+    if options.all_land or site.mask or not options.uses_network:
+        return [Step(name, segment, output=output, options=options, **outlining)]
+
+    # Apart, so that new samples neither run the networks again nor change any outline.
+    land = site.parcels.with_name("land.gpkg")
+    all_land = replace(options, all_land=True)
+    kept_ids = Later(sampled_in, land, season.samples, season.sample_options)
+    return [
+        Step(f"Land {date}", segment, output=Output(land), options=all_land, **outlining),
+        Step(name, write_fields, land=land, output=output, options=options, kept_ids=kept_ids),
+    ]
 
 
 def measure_features(site: Site) -> list[Step]:

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from uavcrop.farmland.vlm.options import preset
 from uavcrop.farmland.vlm.train import vlm_train
-from uavcrop.runtime.training.options import Recipe
+from uavcrop.learning.options import Recipe
 
 WORDS = "<unk> <s> <image> USER ASSISTANT : . It is Segment the farmland Terraces Green"
 WIDTHS = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}

@@ -17,9 +17,9 @@ from uavcrop.farmland.vlm.checkpoint import checkpoint_file, load_checkpoint, re
 from uavcrop.farmland.vlm.model import UgffVlm
 from uavcrop.farmland.vlm.options import ModelConfig, VlmOptions
 from uavcrop.farmland.vlm.train import vlm_train
+from uavcrop.learning.checkpoints import save_checkpoint
+from uavcrop.learning.options import Recipe
 from uavcrop.runtime.errors import InputError
-from uavcrop.runtime.training.checkpoints import save_checkpoint
-from uavcrop.runtime.training.options import Recipe
 
 
 @pytest.fixture

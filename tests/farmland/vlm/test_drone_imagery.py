@@ -8,16 +8,13 @@ import pytest
 from PIL import Image
 
 from tests.builders import write_raster
-from uavcrop.farmland.vlm import painted_land
-from uavcrop.farmland.vlm.canvas import Canvas
 from uavcrop.farmland.vlm.colours import picture_for
 from uavcrop.farmland.vlm.edges import EdgeFitter
 from uavcrop.farmland.vlm.examples import TrainingTiles
 from uavcrop.farmland.vlm.options import ModelConfig, preset
-from uavcrop.farmland.vlm.painted_crops import paint_crops
 from uavcrop.io.imagery.image import open_image
-from uavcrop.samples.scene_folders import scenes_in
-from uavcrop.samples.views import GAP_COLOUR
+from uavcrop.learning.scene_folders import scenes_in
+from uavcrop.learning.views import GAP_COLOUR
 
 WHEAT = {"blue": 0.02, "green": 0.06, "red": 0.03, "nir": 0.5}
 SOIL = {"blue": 0.1, "green": 0.13, "red": 0.16, "nir": 0.22}
@@ -74,33 +71,6 @@ def test_a_tile_with_its_halo_equals_the_whole_and_gaps_have_no_say():
     part = edges.fit(answer[tile], rgb[tile], has_data[tile])
     counts = has_data[:, :75]
     np.testing.assert_allclose(part[:, :75][counts], whole[:, :75][counts], atol=1e-3)
-
-
-def plain_field(seed):
-    rgb = np.full((96, 96, 3), 0.4, np.float32)
-    return Canvas(rgb, np.ones((96, 96), bool), np.random.default_rng(seed))
-
-
-@pytest.mark.parametrize("name", ["paint_track", "paint_trees", "paint_rough_ground", "paint_yard"])
-def test_painted_land_is_no_longer_farmland(name):
-    canvases = [plain_field(seed) for seed in range(8)]
-    for canvas in canvases:
-        getattr(painted_land, name)(canvas)
-    rgb = np.array([canvas.rgb for canvas in canvases])
-    is_other_land = ~np.array([canvas.is_farmland for canvas in canvases])
-    is_painted = (np.abs(rgb - 0.4) > 1e-3).any(axis=-1)
-    assert np.isfinite(rgb).all()
-    assert is_other_land.mean() > 0.02
-    assert is_painted[is_other_land].mean() > 0.9
-
-
-def test_crops_are_painted_on_farmland_only():
-    for seed in range(12):
-        canvas = plain_field(seed)
-        canvas.is_farmland[:, :30] = False
-        paint_crops(canvas)
-        np.testing.assert_allclose(canvas.rgb[:, :30], 0.4, atol=1e-4)
-        assert canvas.is_farmland[:, 30:].all()
 
 
 def one_scene(folder, side_px, cell_m):

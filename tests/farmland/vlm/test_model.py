@@ -9,8 +9,8 @@ from uavcrop.farmland.vlm.checkpoint import load_checkpoint, take_over
 from uavcrop.farmland.vlm.fusion import Fecf, Ugaa
 from uavcrop.farmland.vlm.loss import IGNORE, training_loss
 from uavcrop.farmland.vlm.model import Prediction, UgffVlm
+from uavcrop.learning.checkpoints import learnt_state, load_learnt_state, save_checkpoint
 from uavcrop.runtime.errors import InputError
-from uavcrop.runtime.training.checkpoints import learnt_state, load_learnt_state, save_checkpoint
 
 SEEDED = torch.Generator().manual_seed(0)
 PIXELS = {"pixels": torch.randint(255, (2, 3, 64, 64), dtype=torch.uint8, generator=SEEDED)}

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from uavcrop.farmland.vlm.model import UgffVlm
 from uavcrop.farmland.vlm.options import ModelConfig
+from uavcrop.learning import checkpoints
 from uavcrop.runtime.devices import fast_dtype
-from uavcrop.runtime.training import checkpoints
 
 SHIPPED = Path(__file__).parent / "small"
 FORMAT_1_OPTIONS = {

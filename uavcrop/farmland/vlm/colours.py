@@ -9,8 +9,8 @@ from uavcrop.farmland.vlm.options import ModelConfig
 from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.imagery.picture import Picture, preview_grid
+from uavcrop.learning.scenes import Scene
 from uavcrop.runtime.errors import require
-from uavcrop.samples.scenes import Scene
 
 GAMMA = 2.2  # that of sRGB, in which cameras store colour
 MID_GREY = 0.18  # the share of white at which a camera's light meter puts a scene

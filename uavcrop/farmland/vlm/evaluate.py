@@ -16,13 +16,13 @@ from uavcrop.farmland.vlm.options import EvaluationOptions, Split
 from uavcrop.farmland.vlm.predict import predict
 from uavcrop.geo.grid import Grid
 from uavcrop.io.paths import PathLike, as_path, optional_path
+from uavcrop.learning.scene_folders import scenes_in
+from uavcrop.learning.scenes import Scene
+from uavcrop.learning.views import working_factor
 from uavcrop.runtime.devices import out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Device
 from uavcrop.runtime.progress import Progress, silent, tracked
-from uavcrop.samples.scene_folders import scenes_in
-from uavcrop.samples.scenes import Scene
-from uavcrop.samples.views import working_factor
 
 MAX_SCORED_SIDE_PX = 4096  # a larger scene is scored on coarser pixels, to bound memory
 

@@ -2,29 +2,45 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from uavcrop.farmland.vlm.drone_views import LabelledTile, as_from_a_drone
 from uavcrop.farmland.vlm.loss import IGNORE
 from uavcrop.farmland.vlm.model import UgffVlm
 from uavcrop.farmland.vlm.options import ModelConfig
 from uavcrop.farmland.vlm.predict import channels_first, full_prompt
+from uavcrop.learning.cache import ViewCache
+from uavcrop.learning.draws import generator_for, pick_in_turn
+from uavcrop.learning.painter.camera import flown_area, photographed
+from uavcrop.learning.painter.canvas import Canvas
+from uavcrop.learning.painter.land import alter, make_up
+from uavcrop.learning.scenes import Scene
+from uavcrop.learning.views import GAP_COLOUR, RandomViews
 from uavcrop.runtime.devices import device_of, mixed_precision
-from uavcrop.runtime.training.cache import ViewCache
-from uavcrop.runtime.training.draws import generator_for, pick_in_turn
-from uavcrop.samples.scenes import Scene
-from uavcrop.samples.views import RandomViews
 
 CAPTION_SHARE = 0.5  # the other half teaches the plain prompt, which is what most users give
 MAX_CLOSER = 4  # a judgement: an image that is enlarged further is only a blur
 AERIAL_FROM = 1.5  # times the finest working pixel; a random zoom reaches that from finer scenes
+MADE_UP_SHARE = 0.3  # of the imitations. This and the next were set by eye
+SMALL_SITE_SHARE = 0.5
 
 Example = tuple[dict[str, Tensor], str]
 """The network's input with its `target`, and a prompt."""
+
+
+class LabelledTile(NamedTuple):
+    """A tile to learn from."""
+
+    rgb: np.ndarray
+    """uint8 (rows, cols, 3)."""
+    is_farmland: np.ndarray
+    """bool (rows, cols)."""
+    is_labelled: np.ndarray
+    """bool (rows, cols). False where nothing may be learnt."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +84,7 @@ class TrainingTiles:
         if coarseness < AERIAL_FROM or random.random() >= self.config.drone_share:
             return self._view(number, closer=1)
         closer = min(coarseness, MAX_CLOSER) ** random.random()
-        return as_from_a_drone(self._view(number, closer), random)
+        return _as_from_a_drone(self._view(number, closer), random)
 
     def _view(self, number: int, closer: float) -> LabelledTile:
         view = self.views.draw(number, closer)
@@ -113,3 +129,16 @@ def with_frozen_features(model: UgffVlm, tiles: TrainingTiles, number: int) -> d
         if name not in tensors:
             tensors[name] = batch[0].to("cpu", torch.float16).contiguous()
     return tensors
+
+
+def _as_from_a_drone(tile: LabelledTile, random: np.random.Generator) -> LabelledTile:
+    """An aerial view with made-up detail, another camera's colours and often a site's outline."""
+    canvas = Canvas.of(tile.rgb, tile.is_farmland, random)
+    paint = make_up if canvas.chance(MADE_UP_SHARE) else alter
+    paint(canvas)
+    has_data = tile.is_labelled
+    if canvas.chance(SMALL_SITE_SHARE):
+        has_data = has_data & flown_area(canvas)
+    rgb = photographed(canvas, has_data)
+    rgb[~has_data] = GAP_COLOUR
+    return LabelledTile(rgb, canvas.fields > 0, has_data)

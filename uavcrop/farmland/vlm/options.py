@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from uavcrop.learning.options import Recipe
 from uavcrop.runtime.options import Device, Options, device_option, option
-from uavcrop.runtime.training.options import Recipe
 
 PLAIN_PROMPT = "Segment the farmland."
 """What the model is asked when the user describes nothing."""

@@ -11,9 +11,9 @@ from uavcrop.farmland.vlm.options import PLAIN_PROMPT
 from uavcrop.geo.grid import Grid
 from uavcrop.geo.overlapping import Blend
 from uavcrop.io.imagery.picture import Picture
+from uavcrop.learning.views import read_tile
 from uavcrop.runtime.devices import device_of, mixed_precision
 from uavcrop.runtime.progress import Progress, silent, tracked
-from uavcrop.samples.views import read_tile
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from uavcrop.farmland.vlm.options import ModelConfig, VlmOptions
 from uavcrop.farmland.vlm.predict import full_prompt, predict
 from uavcrop.farmland.writing import EvidenceFile, MaskResult, MaskTile, write_mask
 from uavcrop.geo.grid import Grid
-from uavcrop.geo.polygons import outline, true_areas
+from uavcrop.geo.outlines import outline
+from uavcrop.geo.polygons import true_areas
 from uavcrop.io.imagery.image import Image, ImageSource, open_image
 from uavcrop.io.imagery.picture import Picture
 from uavcrop.io.paths import PathLike, optional_path
@@ -24,12 +25,12 @@ from uavcrop.io.rasters.geotiff import RASTER_SUFFIXES, geotiff_writer
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.io.tables.files import VECTOR_SUFFIXES, write_table
+from uavcrop.learning.views import working_factor
 from uavcrop.runtime.devices import out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Device
 from uavcrop.runtime.progress import Progress, silent, tracked
 from uavcrop.runtime.weights import model_folder
-from uavcrop.samples.views import working_factor
 
 WRITE_TILE_PX = 1024  # bounds memory, and changes no result
 

@@ -21,15 +21,15 @@ from uavcrop.io.imagery.image import Image, open_image
 from uavcrop.io.paths import PathLike, as_path, optional_path
 from uavcrop.io.provenance import record
 from uavcrop.io.staging import staged
+from uavcrop.learning.checkpoints import FILE_NAME, save_checkpoint
+from uavcrop.learning.loop import Trainer
+from uavcrop.learning.options import Recipe
+from uavcrop.learning.scene_folders import training_scenes_in
+from uavcrop.learning.scenes import Scene, SceneSplit, hold_out, masked_scenes, mosaic_scenes
 from uavcrop.runtime.devices import fast_dtype, out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Device
 from uavcrop.runtime.progress import Progress, silent
-from uavcrop.runtime.training.checkpoints import FILE_NAME, save_checkpoint
-from uavcrop.runtime.training.loop import Trainer
-from uavcrop.runtime.training.options import Recipe
-from uavcrop.samples.scene_folders import training_scenes_in
-from uavcrop.samples.scenes import Scene, SceneSplit, hold_out, masked_scenes, mosaic_scenes
 
 MIN_TILES_ALONG_MOSAIC = 2  # a judgement: with fewer, every view would show much the same
 SMALLER_BATCH = "You can also start again with a lower --batch-size and a higher --accumulation."

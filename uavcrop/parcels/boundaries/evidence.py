@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from uavcrop.learning.checkpoints import file_of
 from uavcrop.parcels.boundaries.network import (
     BOUNDARY,
     FARMLAND,
@@ -21,24 +22,25 @@ from uavcrop.parcels.boundaries.network import (
 from uavcrop.parcels.protocol import DateImage, Memory, TileImage
 from uavcrop.runtime.devices import device_of, mixed_precision, out_of_memory_as_error, pick_device
 from uavcrop.runtime.options import Device
-from uavcrop.runtime.training.checkpoints import file_of
 
-# Chosen by trial, as the model card says.
-DETAIL_M = 0.5
-SCALE_WEIGHTS = {1: 0.4, 2: 0.4, 4: 0.2}
-"""By how many times coarser than the finest a look is."""
+DETAIL_M = 0.5  # the pixel size of the finest look at drone imagery
+LOOKS = (1, 2, 4)
+"""How many times coarser than the finest each look is. Plots show in a fine one, and large patchy
+fields in a coarse one."""
 
 LEAST_CHANCE = 1e-4  # keeps logarithms finite, and one look from outvoting the rest
-COLLAR_REACH_PX = 6  # in the network's pixels: it may take the edge of the data for a field's
+COLLAR_REACH_PX = 24  # in the finest look's pixels: it may take the edge of the data for a field's
 
 
 class Evidence(NamedTuple):
-    """What the network makes of a tile, from 0 to 1, on the network's device."""
+    """What the network makes of a tile, from 0 to 1, as float32."""
 
-    boundaries: Tensor
-    """(dates, rows, cols): how surely a field ends there. The tile's own date is the first."""
-    farmland: Tensor
-    """(rows, cols): how surely it is a field, on any date."""
+    boundary: np.ndarray
+    """(rows, cols): how surely a field ends there."""
+    farmland: np.ndarray
+    """(looks, rows, cols): how surely it is a field."""
+    other_boundaries: np.ndarray
+    """(other dates, rows, cols): their boundaries, with NaN where they did not see."""
 
 
 def load_network(checkpoint: Path | None, device: Device) -> BoundaryNetwork:
@@ -63,27 +65,46 @@ def shrinkage(pixel_m: float, enlargement: float) -> float:
     return max(min(DETAIL_M / pixel_m, 2), enlargement / 2, 1)
 
 
-@torch.no_grad()
 def evidence_for(tile: TileImage, network: BoundaryNetwork) -> Evidence:
-    """The network's answers for each date, each from looks at several scales.
+    """The network's answers for a tile.
 
     Args:
         tile: Its pixels.
         network: From `load_network`.
     """
     finest = shrinkage(tile.pixel_m, tile.enlargement)
-    device = device_of(network)
     own, *others = tile.dates
-    with out_of_memory_as_error(device):
-        answers = [_answer(network, _filled(own), finest)]
-        for other in others:
-            reach_px = round(COLLAR_REACH_PX * finest * max(SCALE_WEIGHTS))
-            square = np.ones((2 * reach_px + 1, 2 * reach_px + 1), np.uint8)
-            is_well_seen = cv2.erode(other.has_data.view(np.uint8), square)
-            answer = _answer(network, _filled(other), finest)
-            answers.append(answer * torch.from_numpy(is_well_seen).to(device))
-        by_date = torch.stack(answers)
-        return Evidence(by_date[:, BOUNDARY], by_date[:, FARMLAND].amax(dim=0))
+    reach = np.ones((2 * round(COLLAR_REACH_PX * finest) + 1,) * 2, np.uint8)
+    other_boundaries = np.empty((len(others), *tile.valid.shape), np.float32)
+    with out_of_memory_as_error(device_of(network)):
+        looks = answers(network, own, finest).cpu().numpy()
+        for boundary, other in zip(other_boundaries, others, strict=True):
+            boundary[:] = _in_all_looks(answers(network, other, finest)[BOUNDARY].cpu().numpy())
+            boundary[cv2.erode(other.has_data.view(np.uint8), reach) == 0] = np.nan
+    return Evidence(_in_all_looks(looks[BOUNDARY]), looks[FARMLAND], other_boundaries)
+
+
+@torch.no_grad()
+def answers(network: BoundaryNetwork, image: DateImage, finest: float) -> Tensor:
+    """(outputs, looks, rows, cols), from 0 to 1, on the network's device.
+
+    Args:
+        network: From `load_network`.
+        image: One date of a tile.
+        finest: Its `shrinkage`.
+    """
+    device = device_of(network)
+    pixels = with_gaps_filled(*image)
+    side_px = len(pixels)
+    looks = []
+    for coarser in LOOKS:
+        seen_px = max(round(side_px / (finest * coarser) / STRIDE), 1) * STRIDE
+        shrunk = cv2.resize(pixels, (seen_px, seen_px), interpolation=cv2.INTER_AREA)
+        rgb = torch.from_numpy(shrunk).to(device).permute(2, 0, 1)[None] / 255
+        with mixed_precision(device):
+            chances = network(rgb).sigmoid().clamp(min=LEAST_CHANCE).contiguous()
+        looks.append(functional.interpolate(chances, (side_px, side_px), mode="bilinear")[0])
+    return torch.stack(looks, dim=1)
 
 
 def remembered_evidence(
@@ -108,33 +129,22 @@ def remembered_evidence(
 def _load(file: Path, changed_ns: int, device: Device) -> BoundaryNetwork:
     """The file's time is part of the cache's key, since a program may train it again."""
     network = from_checkpoint(file).eval().requires_grad_(False)
-    return network.to(pick_device(device)).to(memory_format=torch.channels_last)
+    return network.to(pick_device(device))
 
 
-def _filled(image: DateImage) -> np.ndarray:
-    """Gaps get the mean colour. A wide black collar blinds the network to the fields beside it."""
-    pixels, has_data = image
+def with_gaps_filled(pixels: np.ndarray, has_data: np.ndarray) -> np.ndarray:
+    """The `pixels`, with their mean colour where not `has_data`. Black would blind the network."""
     if has_data.all():
         return pixels
-    mean_colour = pixels[has_data].mean(axis=0).astype(np.uint8)
-    return np.where(has_data[..., None], pixels, mean_colour)
+    filled = pixels.copy()
+    filled[~has_data] = cv2.mean(pixels, has_data.view(np.uint8))[:3]
+    return filled
 
 
-def _answer(network: BoundaryNetwork, pixels: np.ndarray, finest: float) -> Tensor:
-    """The geometric mean of the looks, so that a boundary must show in all of them.
+def _in_all_looks(looks: np.ndarray) -> np.ndarray:
+    """The geometric mean of the `looks`, which is high only where all of them are.
 
     A coarse look thus rules out the patches within a field. Among small plots it sees boundaries
     everywhere, and leaves it to the fine look to say where they are.
     """
-    device = device_of(network)
-    side_px = len(pixels)
-    logarithms = torch.zeros(2, side_px, side_px, device=device)
-    for scale, weight in SCALE_WEIGHTS.items():
-        seen_px = max(round(side_px / (finest * scale) / STRIDE), 1) * STRIDE
-        shrunk = cv2.resize(pixels, (seen_px, seen_px), interpolation=cv2.INTER_AREA)
-        rgb = torch.from_numpy(shrunk).to(device).permute(2, 0, 1)[None] / 255
-        with mixed_precision(device):
-            chances = network(rgb).sigmoid()
-        chances = functional.interpolate(chances, (side_px, side_px), mode="bilinear")[0]
-        logarithms += weight * chances.clamp(min=LEAST_CHANCE).log()
-    return logarithms.exp()
+    return np.asarray(looks.prod(axis=0) ** (1 / len(looks)))

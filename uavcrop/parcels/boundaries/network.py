@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from uavcrop.learning.checkpoints import load_learnt_state, read_description
 from uavcrop.runtime.options import Options, option
-from uavcrop.runtime.training.checkpoints import load_learnt_state, read_description
 
 SHIPPED = Path(__file__).parent / "shipped"
 """The checkpoint that comes with uavcrop."""
-PRETRAINED_ENCODER = "timm/resnet18.a1_in1k"
 
 STRIDE = 64
 """The sides of the network's input are multiples of this many pixels."""
@@ -24,6 +22,7 @@ FARMLAND = 1
 # ImageNet's red, green and blue, which the encoder was pretrained on.
 PIXEL_MEAN = (0.485, 0.456, 0.406)
 PIXEL_STD = (0.229, 0.224, 0.225)
+SHARPENING_WIDTH = 16
 ENCODER_WIDTHS = (64, 64, 128, 256, 512)  # at strides of 2, 4, 8, 16 and 32 pixels
 
 
@@ -32,6 +31,7 @@ class NetworkConfig(Options):
     """What a checkpoint's network is built from."""
 
     decoder_width: int = option(128, "How many channels the decoder starts with.", at_least=16)
+    sharp_edges: bool = option(True, "Whether it answers for each pixel, and not for each 2×2.")
 
 
 class _Residual(nn.Module):
@@ -91,6 +91,21 @@ class _Doubling(nn.Module):
         return mixed
 
 
+class _Sharpening(nn.Module):
+    """Corrects each of the 2×2 pixels of the decoder's cells. A bank may be one pixel wide."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.from_pixels = nn.Conv2d(3, SHARPENING_WIDTH, 4, stride=2, padding=1, bias=False)
+        self.mix = _convolution(inputs + SHARPENING_WIDTH, SHARPENING_WIDTH, size=3)
+        self.head = nn.Conv2d(SHARPENING_WIDTH, 2 * 4, 3, padding=1, bias=False)
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, features: Tensor, pixels: Tensor) -> Tensor:
+        both = torch.cat([features, self.from_pixels(pixels).relu_()], dim=1)
+        return functional.pixel_shuffle(self.head(self.mix(both)), 2)
+
+
 class BoundaryNetwork(nn.Module):
     """The network, with random weights.
 
@@ -117,6 +132,7 @@ class BoundaryNetwork(nn.Module):
         steps = zip(widths[:-1], reversed(ENCODER_WIDTHS), widths[1:], strict=True)
         self.decoder = nn.ModuleList(_Doubling(*step) for step in steps)
         self.head = nn.Conv2d(widths[-1], 2, 3, padding=1)
+        self.sharpening = _Sharpening(widths[-1]) if config.sharp_edges else None
         self.register_buffer("mean", torch.tensor(PIXEL_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(PIXEL_STD).view(3, 1, 1), persistent=False)
 
@@ -126,25 +142,14 @@ class BoundaryNetwork(nn.Module):
         Args:
             rgb: (views, 3, rows, cols), from 0 to 1. Its sides are multiples of `STRIDE`.
         """
-        pixels = (rgb - self.mean) / self.std
-        levels = self.encoder(pixels.contiguous(memory_format=torch.channels_last))
+        pixels = ((rgb - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        levels = self.encoder(pixels)
         features = self.context(levels[-1])
         for doubling, skipped in zip(self.decoder, reversed(levels), strict=True):
             features = doubling(features, skipped)
         logits = self.head(features).float()
-        return functional.interpolate(logits, scale_factor=2, mode="bilinear")
-
-
-def with_pretrained_encoder(weights: Path) -> BoundaryNetwork:
-    """A network that has yet to learn what a field is.
-
-    Args:
-        weights: The safetensors file of `PRETRAINED_ENCODER`.
-    """
-    network = BoundaryNetwork()
-    stored = load_file(weights)
-    network.encoder.load_state_dict({name: stored[name] for name in network.encoder.state_dict()})
-    return network
+        logits = functional.interpolate(logits, scale_factor=2, mode="bilinear")
+        return logits + self.sharpening(features, pixels) if self.sharpening else logits
 
 
 def from_checkpoint(checkpoint: Path) -> BoundaryNetwork:
@@ -153,10 +158,10 @@ def from_checkpoint(checkpoint: Path) -> BoundaryNetwork:
     Args:
         checkpoint: Its folder or its file.
     """
-    config, _ = read_description(checkpoint, NetworkConfig)
+    config, _ = read_description(checkpoint, NetworkConfig, if_absent={"sharp_edges": False})
     network = BoundaryNetwork(config)
     load_learnt_state(network, checkpoint)
-    return network
+    return network.to(memory_format=torch.channels_last)
 
 
 def _convolution(inputs: int, outputs: int, size: int) -> nn.Sequential:

@@ -65,7 +65,7 @@ class StockSam(Segmenter):
         for label, mask in enumerate(masks, start=1):
             labels[rle_to_mask(mask["segmentation"])] = label
         qualities = [min(mask["predicted_iou"], 1) for mask in masks]
-        return Labelling(labels, np.array([0, *qualities]))
+        return Labelling.of_any_land(labels, np.array([0, *qualities]))
 
 
 def generate_masks(

@@ -1,1 +1,0 @@
-"""How any network is trained, resumed and stored. Nothing here imports GDAL."""
