@@ -177,7 +177,7 @@ def _fitted(table: pd.DataFrame, *, with_sam: bool) -> Scorer:
 
 
 def unseen_by(networks: Sequence[Path], images: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
-    """Each of the `images`, with the first of the `networks` that has not learnt from it, if any."""
+    """Each of the `images`, with the first of the `networks` that has not learnt from it."""
     learnt = {
         network: read_description(network, NetworkConfig)[1]["scenes"] for network in networks
     }

@@ -16,7 +16,7 @@ STAGES = {
 }
 LAYERS = [
     *({"api"}, {"info"}, {"season"}, {"products"}, STAGES),
-    *({"accuracy"}, {"samples"}, {"io"}, {"geo"}, {"runtime"}),
+    *({"accuracy", "learning"}, {"samples"}, {"io"}, {"geo"}, {"runtime"}),
 ]
 """From the top down. A module imports its own package, and those below."""
 

@@ -180,7 +180,7 @@ def test_frozen_parts_are_not_stored_and_batch_statistics_are():
 @pytest.mark.parametrize(
     ("description", "cause"),
     [
-        ({"format": 3}, "Upgrade uavcrop"),
+        ({"format": 4}, "Upgrade uavcrop"),
         ({"format": 1, "config": {"tile_px": 448}, "training": {}}, "no checkpoint of this"),
         ({"format": 1, "config": {"channels": 0}, "training": {}}, "no checkpoint of this"),
     ],

@@ -103,6 +103,17 @@ def test_the_batch_and_running_out_of_memory_change_nothing(batches):
     assert np.array_equal(masks(Oracle(squares(2), **batches)), masks(Oracle(squares(2))))
 
 
+@pytest.mark.parametrize(("farmland", "embeddings"), [(0.01, 0), (0.3, 1)])
+def test_land_that_is_surely_no_farmland_is_not_even_embedded(monkeypatch, farmland, embeddings):
+    oracle = Oracle(squares(2))
+    evidence = cross(0.9, 0.9)
+    evidence.farmland[:] = farmland
+    monkeypatch.setattr(guided, "load_predictor", lambda model, device: oracle)
+    monkeypatch.setattr("uavcrop.parcels.boundaries.evidence.evidence_for", lambda *_: evidence)
+    (sight,) = segmenter_for(SegmentOptions()).look([TILE], None)
+    assert (oracle.embeddings, len(sight.masks)) == (embeddings, 4 * embeddings)
+
+
 def test_a_sweep_encodes_each_tile_once(cli, tmp_path, monkeypatch):
     oracle = Oracle(squares(2))
     monkeypatch.setattr(guided, "load_predictor", lambda model, device: oracle)

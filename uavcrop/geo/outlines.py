@@ -148,7 +148,7 @@ class _Network:
 
 
 def _vertex_costs(points: np.ndarray, usual: float) -> np.ndarray:
-    """For each point of an arc. A curve keeps turning gently one way, and a ragged edge does not."""
+    """For each point of an arc. A curve keeps turning gently one way, unlike a ragged edge."""
     costs = np.full(len(points), usual / CURVE_DISCOUNT)
     breaks, _ = _fewest_lines(points, costs)
     costs[:] = usual

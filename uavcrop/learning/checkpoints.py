@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from uavcrop.runtime.errors import InputError, require
 from uavcrop.runtime.options import OptionError, Options
 
-FORMAT_VERSION = 2  # format 1 lacks the options that a network has gained since
+FORMAT_VERSION = 3  # earlier formats lack the options that a network has gained since
 FILE_NAME = "model.safetensors"
 METADATA_KEY = "uavcrop"
 

@@ -10,6 +10,10 @@ from uavcrop.parcels.protocol import Memory, TileImage
 from uavcrop.parcels.sam.masks import sure_masks
 from uavcrop.parcels.sam.predictors import load_predictor, locate_weights
 
+# Low, since the network doubts fields that are unlike those it learnt from.
+POSSIBLE_FARMLAND = 0.15
+LEAST_FARMLAND_PX = 2000
+
 
 @dataclass(frozen=True)
 class GuidedSam(FastSegmenter):
@@ -29,15 +33,21 @@ class GuidedSam(FastSegmenter):
     def look(self, tiles: Sequence[TileImage], memory: Memory | None) -> list[Sight]:
         """See `Segmenter.look`."""
         predictor = load_predictor(self.options.model, self.options.device)
+        sights = super().look(tiles, memory)
+        asked = [number for number, tile in enumerate(tiles) if _has_farmland(tile, sights[number])]
         embeddings = {} if memory is None else memory
-        new = [tile for tile in tiles if tile.key not in embeddings]
+        new = [tiles[number] for number in asked if tiles[number].key not in embeddings]
         embedded = predictor.embed_all([tile.pixels for tile in new])
         embeddings.update(zip([tile.key for tile in new], embedded, strict=True))
 
-        parameters = self.options.sam_parameters
-        return [
-            sight._replace(
-                masks=sure_masks(predictor, embeddings[tile.key], tile.valid, parameters)
-            )
-            for tile, sight in zip(tiles, super().look(tiles, memory), strict=True)
-        ]
+        for number in asked:
+            tile = tiles[number]
+            masks = sure_masks(predictor, embeddings[tile.key], tile.valid, self.options.sam_parameters)
+            sights[number] = sights[number]._replace(masks=masks)
+        return sights
+
+
+def _has_farmland(tile: TileImage, sight: Sight) -> bool:
+    """A tile of nothing but woods, water or houses is spared SAM."""
+    may_be_field = (sight.evidence.farmland.max(axis=0) > POSSIBLE_FARMLAND) & tile.valid
+    return bool(may_be_field.sum() >= min(LEAST_FARMLAND_PX, tile.valid.sum() / 2))
