@@ -76,6 +76,9 @@ def first_network(start: Path | None) -> BoundaryNetwork:
     network = BoundaryNetwork()
     if start:
         network.load_state_dict(load_file(file_of(start)), strict=False)
+        # Its first layers have little left to learn, and take a quarter of the time.
+        for layer in (network.encoder.conv1, network.encoder.bn1, network.encoder.layer1):
+            layer.requires_grad_(False)
     else:
         stored = load_file(model_folder(PRETRAINED_ENCODER) / "model.safetensors")
         network.encoder.load_state_dict(stored, strict=False)
@@ -89,9 +92,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-o", "--output", type=Path, required=True, help="the checkpoint's folder")
     parser.add_argument("--start", type=Path, help="a checkpoint to go on from")
     parser.add_argument("--leave-out", nargs="*", default=[], help="sites or scenes")
-    parser.add_argument("--steps", type=int, default=5000)
-    parser.add_argument("--batch-size", type=int, default=8)
-    parser.add_argument("--learning-rate", type=float, default=7e-4)
+    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--batch-size", type=int, default=6)
+    parser.add_argument("--learning-rate", type=float, default=5e-4)
     parser.add_argument("--loaders", type=int, default=0, help="processes that paint views")
     parser.add_argument("--seed", type=int, default=0)
     return parser.parse_args()
@@ -126,6 +129,7 @@ def main() -> None:
     network = first_network(arguments.start)
     examples = Examples(read_scenes(images), views, recipe.seed)
     trainer.fit(network, examples, FindFields(examples))
+    network.requires_grad_()  # a checkpoint holds no frozen weights
     save_checkpoint(network.half(), arguments.output / FILE_NAME, network.config, job)
     trainer.finish()
 
