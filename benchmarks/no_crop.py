@@ -13,7 +13,7 @@ import shapely
 
 from benchmarks.measure import public_data, row
 from uavcrop import api
-from uavcrop.io.tables.schema import OTHER, UNKNOWN
+from uavcrop.vocabulary.classes import OTHER, UNKNOWN
 
 SEEDS = 5
 FEW = 3

@@ -10,7 +10,8 @@ import shapely
 
 from benchmarks.measure import UAVCROP, row, timed
 from uavcrop.io.tables.files import write_table
-from uavcrop.io.tables.schema import MEASURES, PAPER_INDICES, VISIBLE_INDICES
+from uavcrop.vocabulary.features import MEASURES
+from uavcrop.vocabulary.indices import PAPER_INDICES, VISIBLE_INDICES
 
 ROWS = 50
 COLUMNS = 100

@@ -11,11 +11,11 @@ import shapely
 from benchmarks.measure import public_data, row
 from uavcrop.accuracy.map_claims import CropMap
 from uavcrop.accuracy.surveyed import score_by_survey
-from uavcrop.crops.survey.by_area import points_by_area
 from uavcrop.geo.polygons import M2_PER_HECTARE, true_areas
 from uavcrop.samples.drawn import DrawnSurvey
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.read import describe_rows
+from uavcrop.survey.by_area import points_by_area
 
 CRS = "EPSG:32648"
 SURVEYS = 200

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from uavcrop.io.options import ImageOptions, TableOptions
-from uavcrop.plots.options import GridOptions
+from uavcrop.trials.plots.options import GridOptions
 
 from . import flags
 from .console import finish, log
@@ -35,7 +35,7 @@ def command(
     reading: dict[str, Any], book_reading: dict[str, Any], as_json: bool, **arguments: Any
 ) -> None:
     """Lay out the plots of a trial from its corners."""
-    from uavcrop.products.trials.grid import grid
+    from uavcrop.trials.plots.grid import grid
 
     result = grid(**arguments, **reading, **book_reading)
     log.info(

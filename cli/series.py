@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from uavcrop.io.options import TableOptions
-from uavcrop.series.options import SeriesOptions
+from uavcrop.trials.series.options import SeriesOptions
 
 from . import flags
 from .console import finish, log
@@ -20,7 +20,7 @@ from .console import finish, log
 @flags.keywords(TableOptions, "reading")
 def command(reading: dict[str, Any], as_json: bool, **arguments: Any) -> None:
     """Merge several dates' tables, and draw each plot's curve."""
-    from uavcrop.products.trials.series import series
+    from uavcrop.trials.series.series import series
 
     result = series(**arguments, **reading)
     log.info(

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from uavcrop.crops.options import ColumnOptions
-from uavcrop.crops.survey.options import SurveyOptions
 from uavcrop.io.options import TableOptions
+from uavcrop.survey.options import SurveyOptions
 
 from . import flags
 from .console import finish, log
@@ -32,7 +32,7 @@ def command(
     **arguments: Any,
 ) -> None:
     """Choose where to take samples, to train or check a map."""
-    from uavcrop.crops.survey.command import survey
+    from uavcrop.survey.command import survey
 
     result = survey(**arguments, **settings, **columns, **reading)
     log.info(

@@ -21,7 +21,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from uavcrop import api
-from uavcrop.products.picture import backdrop
+from uavcrop.drawing.backdrop import backdrop
 
 DOCS = Path(__file__).parent.parent / "docs"
 PICTURES = DOCS / "pictures"

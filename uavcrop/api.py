@@ -11,7 +11,6 @@ from uavcrop.canopy.stable import stable_ground
 from uavcrop.crops.classify import classify
 from uavcrop.crops.options import ModelOptions
 from uavcrop.crops.selection import select
-from uavcrop.crops.survey.command import survey
 from uavcrop.farmland.mask import farmland
 from uavcrop.farmland.options import FarmlandOptions
 from uavcrop.farmland.vlm.options import ModelConfig
@@ -25,13 +24,10 @@ from uavcrop.learning.options import Recipe
 from uavcrop.parcels.options import SegmentOptions, TeachingOptions
 from uavcrop.parcels.segment import segment
 from uavcrop.parcels.sweep import sweep
-from uavcrop.plots.options import GridOptions
 from uavcrop.products.change import change
 from uavcrop.products.change_options import ChangeOptions
 from uavcrop.products.comparison import compare
 from uavcrop.products.export import export
-from uavcrop.products.trials.grid import grid
-from uavcrop.products.trials.series import series
 from uavcrop.register.clouds import align_cloud
 from uavcrop.register.images import Registration, register_image
 from uavcrop.runtime.cluster_runner import cluster_runner
@@ -39,9 +35,13 @@ from uavcrop.runtime.errors import InputError, LimitError, OutputError, SetupErr
 from uavcrop.runtime.runner import LOCAL, Runner
 from uavcrop.samples.options import SampleOptions
 from uavcrop.season.run import run
-from uavcrop.series.options import SeriesOptions
 from uavcrop.simulate.options import SampleSeason
 from uavcrop.simulate.sample import sample
+from uavcrop.survey.command import survey
+from uavcrop.trials.plots.grid import grid
+from uavcrop.trials.plots.options import GridOptions
+from uavcrop.trials.series.options import SeriesOptions
+from uavcrop.trials.series.series import series
 
 if TYPE_CHECKING:
     from uavcrop.farmland.vlm.evaluate import vlm_eval

@@ -14,19 +14,20 @@ from uavcrop.io.imagery.image import open_image
 from uavcrop.io.imagery.naming import stated_names, with_coverage
 from uavcrop.io.imagery.vendors import image_files
 from uavcrop.io.options import LengthUnit, TableOptions, UnitOptions
-from uavcrop.io.paths import PathLike, as_path, exists
+from uavcrop.io.paths import PathLike, as_path
 from uavcrop.io.points.cloud import CLOUD_SUFFIXES, open_cloud
 from uavcrop.io.provenance import plain
 from uavcrop.io.rasters.geotiff import RASTER_SUFFIXES
 from uavcrop.io.rasters.measures import open_thermal
 from uavcrop.io.rasters.raster import Raster
+from uavcrop.io.remote import exists
 from uavcrop.io.tables.files import READABLE_SUFFIXES, read_table
 from uavcrop.io.tables.headers import find_label
 from uavcrop.io.tables.layers import RECORD_KEY
-from uavcrop.io.tables.schema import features_in
 from uavcrop.runtime.errors import InputError, require
-from uavcrop.samples.labels import tidy_labels
 from uavcrop.season.file import read_season
+from uavcrop.vocabulary.classes import tidy_labels
+from uavcrop.vocabulary.features import features_in
 
 Facts = dict[str, Any]
 

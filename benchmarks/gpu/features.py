@@ -8,8 +8,8 @@ import torch
 from benchmarks.gpu.timing import CPU, time_on
 from benchmarks.measure import row
 from uavcrop.features import pixels, torch_pixels
-from uavcrop.features.indices import FORMULAS
 from uavcrop.features.pixels import Bands, Recipe
+from uavcrop.vocabulary.indices import FORMULAS
 
 BANDS = ("blue", "green", "red", "rededge", "nir")
 REFLECTANCE = (0.02, 0.6)

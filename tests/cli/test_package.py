@@ -11,12 +11,12 @@ from tests.conftest import ROOT
 from uavcrop import api
 
 STAGES = {
-    *("canopy", "register", "farmland", "parcels", "plots"),
-    *("features", "series", "crops", "simulate"),
+    *("canopy", "register", "farmland", "parcels"),
+    *("features", "crops", "trials", "simulate"),
 }
 LAYERS = [
-    *({"api"}, {"info"}, {"season"}, {"products"}, STAGES),
-    *({"accuracy", "learning"}, {"samples"}, {"io"}, {"geo"}, {"runtime"}),
+    *({"api"}, {"info"}, {"season"}, {"products"}, {"survey"}, STAGES),
+    *({"accuracy", "learning", "drawing"}, {"samples"}, {"io"}, {"geo", "vocabulary"}, {"runtime"}),
 ]
 """From the top down. A module imports its own package, and those below."""
 

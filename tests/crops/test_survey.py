@@ -8,8 +8,8 @@ from tests.builders import UTM, crop_table, plot, sample_sheet, write_vector
 from uavcrop.crops.dataset import load_dataset
 from uavcrop.crops.kinds import parcel_kinds
 from uavcrop.geo.crs import LOCAL_GRID
-from uavcrop.samples.placing import allocate, edge_distances, inner_points, random_points
-from uavcrop.samples.walk import walk_length, walking_order
+from uavcrop.survey.placing import allocate, edge_distances, inner_points, random_points
+from uavcrop.survey.walk import walk_length, walking_order
 
 LOOKS = {
     "maize": (0.8, 0.5, 0.45, 0.05),

@@ -4,7 +4,7 @@ import pytest
 import rasterio
 
 from tests.builders import FIVE, plot, read_raster, reflectance, write_raster, write_vector
-from uavcrop.features.indices import vegetation_index
+from uavcrop.vocabulary.indices import vegetation_index
 
 SIX = ("blue", "green", "red", "rededge", "rededge2", "nir")
 

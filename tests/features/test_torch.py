@@ -11,10 +11,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from tests.builders import FIVE, plot, read_raster, reflectance, write_raster, write_vector
 from uavcrop.features import on_gpu, pixels, torch_pixels, torch_texture
 from uavcrop.features.extract import features
-from uavcrop.features.indices import FORMULAS
 from uavcrop.features.options import FeatureOptions
 from uavcrop.features.pixels import Recipe
 from uavcrop.runtime.errors import SetupError
+from uavcrop.vocabulary.indices import FORMULAS
 
 CPU = torch.device("cpu")
 RANGES = {"red": (0.0, 0.4), "nir": (-0.1, 0.8)}

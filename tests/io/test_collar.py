@@ -10,7 +10,7 @@ from uavcrop.geo.grid import Window
 from uavcrop.io.imagery.image import open_image
 from uavcrop.io.rasters import collar
 from uavcrop.io.rasters.datasets import close_datasets
-from uavcrop.io.rasters.fill import with_collar
+from uavcrop.io.rasters.nodata import with_gaps
 from uavcrop.io.rasters.raster import Raster
 
 SIDE = 300
@@ -122,14 +122,13 @@ def test_a_tagged_colour_is_a_gap_only_where_every_channel_holds_it(tmp_path):
 def test_a_single_band_such_as_a_dsm(tmp_path, level, fill):
     heights = np.float32(level + np.random.default_rng(1).normal(size=(1, SIDE, SIDE)))
     path = write_raster(tmp_path / "a.tif", filled(heights, OUTSIDE["margin"] | PATCH, fill))
-    hole = PATCH & (level != fill)  # only a value unlike the scene's is a gap inside it too
-    found = np.isnan(with_collar(Raster.open(path)).read()[0])
-    np.testing.assert_array_equal(found, OUTSIDE["margin"] | hole)
+    found = np.isnan(with_gaps(Raster.open(path), "zero is fill").read()[0])
+    np.testing.assert_array_equal(found, OUTSIDE["margin"] | PATCH)
 
 
 def test_a_level_terrain_is_no_collar(tmp_path):
     raster = Raster.open(write_raster(tmp_path / "a.tif", np.zeros((40, 40), np.float32)))
-    assert with_collar(raster).collar is None
+    assert with_gaps(raster, "zero is fill").collar is None
 
 
 @settings(max_examples=12)
@@ -144,7 +143,7 @@ def test_any_order_of_tiles_finds_the_collar_of_the_whole(tmp_path_factory, seed
     found = np.zeros(maze.shape, bool)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(collar, "SQUARE_SIDE", 8)
-        raster = with_collar(Raster.open(path))
+        raster = with_gaps(Raster.open(path), "imagery")
         for window in random.permutation(raster.grid.window.tiles(tile)):
             found[window.slices] = np.isnan(raster.read_window(window)[0])
     np.testing.assert_array_equal(found, maze & np.isin(labels, on_rim))
@@ -164,6 +163,6 @@ def test_finding_a_collar_reads_little_of_the_file(tmp_path, monkeypatch):
 
     close_datasets()
     monkeypatch.setattr(rasterio.io.DatasetReader, "read", counted)
-    raster = with_collar(Raster.open(path), is_imagery=True)
+    raster = with_gaps(Raster.open(path), "imagery")
     assert np.isnan(raster.read_window(Window(600, 600, 10, 10))).all()
     assert 0 < sum(counts) < 0.1 * values.size

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.builders import FIVE, plot, read_raster, reflectance, write_raster, write_vector
-from uavcrop.io.imagery.bands import band_in
 from uavcrop.io.imagery.image import open_image
 from uavcrop.io.rasters.measures import THERMAL_UNITS, open_heights, open_thermal
 from uavcrop.runtime.errors import InputError
+from uavcrop.vocabulary.bands import band_in
 
 SCENE = reflectance()
 GAP = np.zeros(SCENE.shape[1:], bool)

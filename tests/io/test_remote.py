@@ -28,7 +28,8 @@ from tests.builders import (
 )
 from tests.io import range_server
 from uavcrop.io.imagery.image import open_image
-from uavcrop.io.paths import as_path, exists, fingerprint
+from uavcrop.io.paths import as_path
+from uavcrop.io.remote import exists, fingerprint
 from uavcrop.runtime.errors import InputError
 
 SCENE = reflectance(100, 100)

@@ -1,9 +1,9 @@
-"""The greenness of ground that repeats, in a window of `parcels.trials`."""
+"""The greenness of ground that repeats, in a window of `parcels.field_trials`."""
 
 import numpy as np
 from scipy import ndimage
 
-from uavcrop.parcels.trials import PIXEL_M, WINDOW_PX
+from uavcrop.parcels.field_trials import PIXEL_M, WINDOW_PX
 
 FINER = 2  # it is drawn finer, so that edges are mixed pixels as in an image
 

@@ -7,7 +7,7 @@ import pytest
 from tests.builders import UTM, plot, write_raster
 from tests.parcels.lattices import greenness
 from uavcrop.io.imagery.image import open_image
-from uavcrop.parcels.trials import PIXEL_M, advise_on_trials, plot_pitch
+from uavcrop.parcels.field_trials import PIXEL_M, advise_on_trials, plot_pitch
 
 
 @pytest.mark.parametrize("degrees", [0, 33])
@@ -49,7 +49,9 @@ def test_segment_says_so_even_when_it_finds_no_parcel(cli, trial, tmp_path):
 @pytest.mark.parametrize(("side_m", "warnings"), [(50, 1), (3, 0)])
 def test_plots_that_were_outlined_need_no_advice(trial, monkeypatch, side_m, warnings):
     said = []
-    monkeypatch.setattr("uavcrop.parcels.trials.log.warning", lambda *words: said.append(words))
+    monkeypatch.setattr(
+        "uavcrop.parcels.field_trials.log.warning", lambda *words: said.append(words)
+    )
     corners = [(x, y) for x in range(0, 50, side_m) for y in range(0, 50, side_m)]
     shapes = [plot(x, y, x + side_m, y + side_m) for x, y in corners]
     advise_on_trials(open_image(trial), gpd.GeoDataFrame(geometry=shapes, crs=UTM))

@@ -17,10 +17,10 @@ from openpyxl.utils.escape import unescape
 
 from tests.builders import NORTH, WEST, plot, read_raster
 from tests.products.maps import CHINESE_NAME, LONG_NAME, write_map
+from uavcrop.drawing.colours import channels, crop_colours
 from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.products.export import export
 from uavcrop.products.formats import geotiff
-from uavcrop.products.style import channels, crop_colours
 
 CROPS = [CHINESE_NAME, "<b>rye</b> & oats", LONG_NAME]
 SHAPES = [

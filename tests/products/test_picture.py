@@ -6,13 +6,14 @@ from pyproj import CRS
 
 from tests.builders import plot, write_raster
 from tests.products.maps import CHINESE_NAME, LONG_NAME, write_map
+from uavcrop.drawing import lettering
+from uavcrop.drawing.backdrop import backdrop, round_length
+from uavcrop.drawing.colours import channels, crop_colours
+from uavcrop.drawing.frame import Frame
+from uavcrop.drawing.lettering import Lettering
+from uavcrop.drawing.page import Box, Page
 from uavcrop.io.imagery.image import open_image
-from uavcrop.products.drawing import lettering
-from uavcrop.products.drawing.frame import Frame
-from uavcrop.products.drawing.lettering import Lettering
-from uavcrop.products.drawing.page import Box, Page
-from uavcrop.products.picture import backdrop, draw_map, round_length
-from uavcrop.products.style import channels, crop_colours
+from uavcrop.products.picture import draw_map
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph")
 GROUND = (40, 90, 160)

@@ -18,15 +18,15 @@ from uavcrop.crops.dataset import Dataset, FlightTable
 from uavcrop.crops.findings import Findings, from_looks
 from uavcrop.crops.structure.calendar import CropDates
 from uavcrop.crops.structure.maps import planting_structure
+from uavcrop.drawing import wording
 from uavcrop.geo.crs import LOCAL_GRID
 from uavcrop.geo.grid import Grid
-from uavcrop.io.imagery.bands import REFLECTIVE
 from uavcrop.io.imagery.image import Image, open_image
 from uavcrop.io.rasters.raster import Raster
-from uavcrop.io.tables.schema import MEASURES, PAPER_INDICES, VISIBLE_INDICES
-from uavcrop.products import wording
-from uavcrop.products.feature_names import meaning
 from uavcrop.products.report import pictures, render_report
+from uavcrop.vocabulary.bands import REFLECTIVE
+from uavcrop.vocabulary.features import MEASURES, meaning
+from uavcrop.vocabulary.indices import PAPER_INDICES, VISIBLE_INDICES
 
 
 def words(page):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.products import report_farm as farm
-from uavcrop.products.style import crop_colours
+from uavcrop.drawing.colours import crop_colours
 
 QUIET_BROWSER = [
     "--disable-gpu",

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage.color import deltaE_ciede2000, rgb2lab
 
-from uavcrop.products.style import NEUTRALS, PALETTE, channels, crop_colours
+from uavcrop.drawing.colours import NEUTRALS, PALETTE, channels, crop_colours
 
 NAMES = st.sampled_from(["wheat", "Wheat", "corn", "玉米", "other", *"abcdefghijklmnopqrstuvwxyz"])
 

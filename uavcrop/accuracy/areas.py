@@ -9,7 +9,8 @@ import shapely
 
 from uavcrop.accuracy.land import own_land
 from uavcrop.geo.polygons import M2_PER_HECTARE, only_polygons
-from uavcrop.io.tables.schema import MU_PER_HECTARE, NOT_CROPS, UNKNOWN
+from uavcrop.io.tables.schema import MU_PER_HECTARE
+from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN
 
 NOTED_SHARE = 0.001  # of the map: less would not show in the hectares as they are printed
 

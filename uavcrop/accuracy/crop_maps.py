@@ -12,9 +12,9 @@ import pandas as pd
 from uavcrop.accuracy.confusion import accuracy
 from uavcrop.accuracy.map_claims import CropMap, valid_samples
 from uavcrop.accuracy.overlay import NO_PARCEL, OUTSIDE, main_rows, mapped_at, overlay
-from uavcrop.io.tables.schema import BARE, HARVESTED
 from uavcrop.runtime.errors import require
 from uavcrop.samples.join import join_samples
+from uavcrop.vocabulary.classes import BARE, HARVESTED
 
 log = logging.getLogger(__name__)
 

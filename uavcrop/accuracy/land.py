@@ -1,4 +1,4 @@
-"""A map's land as shapes that do not overlap, and its crops in one spelling."""
+"""A map's land as shapes that do not overlap."""
 
 import geopandas as gpd
 import numpy as np
@@ -6,8 +6,6 @@ import pandas as pd
 import shapely
 
 from uavcrop.geo.polygons import metric_crs_of, only_polygons
-from uavcrop.io.tables.schema import UNKNOWN
-from uavcrop.samples.labels import tidy_labels
 
 SLIVER_SHARE = 1e-4  # of a parcel: neighbours overlap this little from rounded coordinates alone
 
@@ -49,26 +47,3 @@ def uncovered(shapes: np.ndarray, rows: np.ndarray, covers: np.ndarray) -> np.nd
     for row, places in pd.Series(rows).groupby(rows).indices.items():
         left[row] = shapely.difference(shapes[row], shapely.union_all(covers[places]))
     return left
-
-
-def class_names(crops: pd.Series, subject: object) -> np.ndarray:
-    """A map's `crops` with one spelling each, and blanks as `unknown`. `subject` is its file."""
-    return np.asarray(tidy_labels(crops, subject).fillna(UNKNOWN), object)
-
-
-def spelt_like(names: np.ndarray, model: np.ndarray, subject: object) -> np.ndarray:
-    """The names, with those that differ from the model's only in case or spacing spelt its way.
-
-    Args:
-        names: Crops, each in one spelling. None stays None.
-        model: The crops whose spelling is kept.
-        subject: The file of the names, for messages.
-    """
-    kept = sorted(set(model))
-    own = sorted(set(names[pd.notna(names)]))
-    keys = class_names(pd.Series([*kept, *own], dtype=object), subject)
-    by_key = dict(zip(keys[: len(kept)], kept, strict=True))
-    spellings = {
-        name: by_key.get(key, name) for name, key in zip(own, keys[len(kept) :], strict=True)
-    }
-    return np.array([spellings.get(name) for name in names], object)

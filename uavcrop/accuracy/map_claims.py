@@ -11,11 +11,18 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.accuracy.areas import area_table, counted_areas
-from uavcrop.accuracy.land import class_names, own_land, spelt_like
+from uavcrop.accuracy.land import own_land
 from uavcrop.accuracy.overlay import OUTSIDE
-from uavcrop.accuracy.sequences import split_sequence
 from uavcrop.io.tables.layers import RECORD_KEY
-from uavcrop.io.tables.schema import BARE, HARVESTED, NOT_CROPS, OTHER
+from uavcrop.vocabulary.classes import (
+    BARE,
+    HARVESTED,
+    NOT_CROPS,
+    OTHER,
+    class_names,
+    spelt_like,
+    split_sequence,
+)
 
 EMPTY_FIELD = (BARE, HARVESTED)
 

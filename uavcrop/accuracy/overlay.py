@@ -6,7 +6,7 @@ import pandas as pd
 import shapely
 
 from uavcrop.geo.polygons import metric_crs_of
-from uavcrop.io.tables.schema import OTHER, UNKNOWN
+from uavcrop.vocabulary.classes import OTHER, UNKNOWN
 
 NO_PARCEL = "no parcel"
 """What the map says of land that lies in none of its parcels."""

@@ -17,13 +17,12 @@ from uavcrop.io.rasters.geotiff import RASTER_SUFFIXES
 from uavcrop.io.rasters.measures import open_heights, open_mask
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.tables.headers import LABEL_COLUMNS
-from uavcrop.io.tables.schema import OTHER
 from uavcrop.io.tables.sheets import find_column, require_column
 from uavcrop.runtime.errors import require
-from uavcrop.samples.labels import tidy_labels
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.pixels import values_at
 from uavcrop.samples.read import read_located
+from uavcrop.vocabulary.classes import OTHER, tidy_labels
 
 CANOPY_PERCENTILE = 90  # a plot's canopy top, as in the paper
 TALLEST_PLANT_M = 15  # no crop is taller, so larger numbers are centimetres

@@ -17,12 +17,12 @@ from uavcrop.accuracy.overlay import NO_PARCEL, OUTSIDE, mapped_at
 from uavcrop.accuracy.stratified import StratifiedSample, area_matrix, weighted_accuracy
 from uavcrop.geo.polygons import M2_PER_HECTARE
 from uavcrop.io.tables.layers import listed
-from uavcrop.io.tables.schema import UNKNOWN
 from uavcrop.runtime.errors import require
 from uavcrop.samples.drawn import AREA_TOLERANCE, DrawnSurvey
 from uavcrop.samples.join import SNAP_M
-from uavcrop.samples.labels import as_text
 from uavcrop.samples.waypoints import STRATUM, STRATUM_AREA
+from uavcrop.vocabulary.classes import UNKNOWN
+from uavcrop.vocabulary.text import as_text
 
 BY_CHANCE = 1e-4
 """Points lie on observed parcels because the map learnt from them, if chance is rarer than this."""

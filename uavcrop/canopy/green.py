@@ -3,8 +3,9 @@
 import numpy as np
 
 from uavcrop.geo.grid import Grid
-from uavcrop.io.imagery.greenness import NDVI_BANDS, read_greenness, shows_greenness
+from uavcrop.io.imagery.greenness import read_greenness, shows_greenness
 from uavcrop.io.imagery.image import Image
+from uavcrop.vocabulary.indices import greenness_index
 
 GREEN_NDVI = 0.6
 """Soil's NDVI is mostly under 0.3, but reaches 0.5 in the public wheat trial."""
@@ -22,7 +23,7 @@ def green_score(image: Image | None, grid: Grid) -> np.ndarray:
     """
     if not (image and shows_greenness(image)):
         return np.full(grid.shape, np.nan, np.float32)
-    limit = GREEN_NDVI if set(NDVI_BANDS) <= set(image.names) else GREEN_EXCESS
+    limit = GREEN_NDVI if greenness_index(image.names) == "ndvi" else GREEN_EXCESS
     return np.asarray(read_greenness(image, grid) / limit, np.float32)
 
 

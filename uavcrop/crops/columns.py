@@ -8,11 +8,13 @@ import pandas as pd
 
 from uavcrop.io.tables.headers import AXES, LABEL_COLUMNS, PERIOD_COLUMNS
 from uavcrop.io.tables.layers import RECORD_KEY
-from uavcrop.io.tables.numbers import IDENTIFIER_NAME, MISSING
-from uavcrop.io.tables.schema import COVER, FeatureSettings, features_in
+from uavcrop.io.tables.numbers import IDENTIFIER_NAME
+from uavcrop.io.tables.schema import FeatureSettings
 from uavcrop.io.tables.sheets import find_column, require_column
 from uavcrop.runtime.errors import InputError
 from uavcrop.samples.options import SampleOptions
+from uavcrop.vocabulary.features import COVER, features_in
+from uavcrop.vocabulary.text import MISSING
 
 ATTRIBUTES = ("area_m2", "seen_share", "confidence", "flight_date")
 """Numbers that uavcrop itself writes about a parcel, and that say nothing of its crop."""

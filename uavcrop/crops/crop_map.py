@@ -13,8 +13,9 @@ from uavcrop.crops.truth import GroundTruth
 from uavcrop.crops.validation import Problem, Validation
 from uavcrop.io.tables.layers import listed
 from uavcrop.io.tables.parcels import set_aside
-from uavcrop.io.tables.schema import CLASSIFIER_COLUMNS, NOT_CROPS, UNKNOWN
+from uavcrop.io.tables.schema import CLASSIFIER_COLUMNS
 from uavcrop.samples.join import Labels
+from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN
 
 OBSERVED = "observed"
 PREDICTED = "predicted"

@@ -20,15 +20,15 @@ from uavcrop.io.tables.files import read_table
 from uavcrop.io.tables.layers import RECORD_KEY, listed
 from uavcrop.io.tables.schema import (
     TABLE_FORMAT,
-    TWINS,
     FeatureSettings,
     check_format,
-    features_in,
     require_same_settings,
 )
 from uavcrop.runtime.errors import require
-from uavcrop.samples.labels import as_text
 from uavcrop.samples.options import SampleOptions
+from uavcrop.vocabulary.features import features_in
+from uavcrop.vocabulary.indices import TWINS
+from uavcrop.vocabulary.text import as_text
 
 DATE_COLUMN = "flight_date"
 SEEN_COLUMN = "seen_share"

@@ -20,9 +20,9 @@ from uavcrop.crops.transfer import SavedModel
 from uavcrop.crops.truth import GroundTruth, require_two_crops
 from uavcrop.crops.validation import Problem
 from uavcrop.io.tables.layers import listed
-from uavcrop.io.tables.schema import HARVESTED
 from uavcrop.runtime.progress import Progress
 from uavcrop.runtime.runner import Runner
+from uavcrop.vocabulary.classes import HARVESTED
 
 
 @dataclass(frozen=True)

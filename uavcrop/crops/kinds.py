@@ -1,6 +1,5 @@
 """Group parcels by how they look, before anyone knows what grows in them."""
 
-import re
 import warnings
 from dataclasses import dataclass
 from itertools import combinations
@@ -14,7 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances
 
 from uavcrop.crops.dataset import Dataset
-from uavcrop.io.tables.schema import UNKNOWN, lacks_imagery
+from uavcrop.vocabulary.classes import UNKNOWN
+from uavcrop.vocabulary.features import TEXTURE_NAME, lacks_imagery
 
 MOST_KINDS = 12  # about as many colours as a reader tells apart on a map
 MOST_KINDS_OF_SMALL_SITE = 8  # the number of crops on the paper's site
@@ -32,7 +32,6 @@ TEXTURE_WEIGHT = 0.3
 LEAST_SEPARATION = 3.5
 """In standard deviations. The two halves of one evenly spread group lie 3.46 apart."""
 QUARTILES_IN_DEVIATIONS = 1.349  # the interquartile range of a normal distribution
-TEXTURE = re.compile(r"\w+_(var|hom|con|dis|ent|asm|cor|skew|grain\d|sd)(@|$)")
 MOST_DONORS = 500  # enough to hold each common kind, and quick to search
 MOST_FITTED = 20_000  # a kind of one parcel in a thousand still has twenty among these
 
@@ -134,7 +133,7 @@ def _positions(features: pd.DataFrame) -> np.ndarray:
     if features.empty:
         return np.zeros((len(features), 1))
     values = _deviations(features)
-    values *= [TEXTURE_WEIGHT if TEXTURE.match(str(name)) else 1 for name in features]
+    values *= [TEXTURE_WEIGHT if TEXTURE_NAME.fullmatch(str(name)) else 1 for name in features]
     values = _without_gaps(values)
     count = min(COMPONENTS, *values.shape)
     components = PCA(count, random_state=0).fit(values[:MOST_FITTED])

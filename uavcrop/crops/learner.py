@@ -16,7 +16,7 @@ from uavcrop.crops.novelty import Novelty
 from uavcrop.crops.options import ModelOptions
 from uavcrop.crops.scaling import Scaling
 from uavcrop.crops.tuning import choose_features
-from uavcrop.io.tables.schema import UNKNOWN
+from uavcrop.vocabulary.classes import UNKNOWN
 
 
 class Answers(NamedTuple):

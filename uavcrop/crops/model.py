@@ -14,7 +14,7 @@ from uavcrop.crops.dataset import split_name
 from uavcrop.crops.examples import Examples
 from uavcrop.crops.learner import Answers, Learner
 from uavcrop.crops.options import ModelOptions
-from uavcrop.io.tables.schema import lacks_imagery
+from uavcrop.vocabulary.features import lacks_imagery
 
 FEW_SAMPLES = 5  # parcels of a crop; one fewer, and some fold has none to test
 EXTRA_RASTER = re.compile(r"extra_.*(?=_)")

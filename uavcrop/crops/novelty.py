@@ -9,7 +9,6 @@ of error, and on maipo.
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +19,8 @@ from scipy.stats import median_abs_deviation
 
 from uavcrop.crops.dataset import split_name
 from uavcrop.crops.examples import Examples
-from uavcrop.io.tables.schema import OTHER
+from uavcrop.vocabulary.classes import OTHER
+from uavcrop.vocabulary.features import is_colour_feature
 
 MIN_UNITS = 8  # fewer samples do not show how much fields differ
 MAX_REFERENCES = 1500  # bounds the time for each parcel
@@ -38,7 +38,6 @@ TALLER_FACTOR = 1.5  # a parcel is no crop when it is this many times as tall as
 TALLER_M = 1.0  # and this much more
 
 HEIGHT = "extra_height_mean"
-NOT_COLOUR = re.compile(r"extra_.*|.*_(var|hom|con|dis|ent|asm|cor|skew|grain\d|sd)")
 DECILES_IN_DEVIATIONS = 2.56  # of a normal distribution, from the first to the last
 
 
@@ -70,7 +69,7 @@ class Novelty:
         by_feature = _columns_by_feature(names)
         columns = _padded(list(by_feature.values()))
         courses = _courses(examples.values, columns)
-        is_colour = np.array([not NOT_COLOUR.fullmatch(feature) for feature in by_feature])
+        is_colour = np.array([is_colour_feature(feature) for feature in by_feature])
         is_colour = np.tile(is_colour, courses.shape[1] // len(is_colour))
 
         centre, spread = _centre_and_spread(courses)

@@ -15,13 +15,13 @@ from uavcrop.accuracy.overlay import OUTSIDE, main_rows, overlay
 from uavcrop.crops.columns import copies_of_the_label
 from uavcrop.crops.dataset import Dataset, load_dataset
 from uavcrop.io.tables.layers import listed
-from uavcrop.io.tables.schema import is_feature, lacks_imagery
 from uavcrop.io.tables.sheets import require_column
 from uavcrop.runtime.errors import require
 from uavcrop.samples.join import Labels, Observations, join_samples
-from uavcrop.samples.labels import group_keys
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.read import describe_rows, read_samples
+from uavcrop.vocabulary.classes import group_keys
+from uavcrop.vocabulary.features import is_feature, lacks_imagery
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from uavcrop.crops.learner import Answers
 from uavcrop.crops.model import CropModel
 from uavcrop.crops.options import ModelOptions
 from uavcrop.crops.truth import GroundTruth
-from uavcrop.io.tables.schema import UNKNOWN
 from uavcrop.runtime.progress import Progress, silent, tracked
 from uavcrop.samples.join import Labels
+from uavcrop.vocabulary.classes import UNKNOWN
 
 FOLDS = 5  # one of them is then the paper's 20%
 

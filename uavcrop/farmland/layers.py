@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from uavcrop.geo.grid import Grid
+from uavcrop.io.imagery.greenness import read_index
 from uavcrop.io.imagery.image import Image, ImageSource, open_image
 from uavcrop.io.paths import PathLike, as_path
 from uavcrop.io.rasters.measures import Measure, open_heights, open_thermal
 
 MeasureSource = Measure | PathLike
 """A file of temperatures or heights, or one that is already open."""
-
-MIN_REFLECTANCE_SUM = 1e-6  # gives a black pixel an NDVI of 0, not of 0 / 0
 
 
 class LayerValues(NamedTuple):
@@ -82,9 +81,8 @@ class Layers:
         Args:
             grid: The grid to resample them onto.
         """
-        nir, red = np.maximum(self.image.read(grid, ["nir", "red"]), 0)
         return LayerValues(
-            ndvi=(nir - red) / np.maximum(nir + red, MIN_REFLECTANCE_SUM),
+            ndvi=read_index(self.image, grid, "ndvi"),
             temperature=self.thermal.read(grid) if self.thermal else None,
             height=self.chm.read(grid) if self.chm else None,
         )

@@ -11,11 +11,11 @@ import numpy as np
 
 from uavcrop.farmland.layers import Layers
 from uavcrop.geo.grid import Grid
-from uavcrop.io.tables.schema import OTHER
 from uavcrop.runtime.errors import require
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.pixels import values_at
 from uavcrop.samples.read import read_samples_on
+from uavcrop.vocabulary.classes import OTHER
 
 MIN_CROP_SAMPLES = 3  # a judgement: fewer say nothing of a range
 CANOPY_TOP_PERCENTILE = 90  # as for a plot's height elsewhere; the maximum would follow noise

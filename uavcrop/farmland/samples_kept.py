@@ -6,11 +6,11 @@ import numpy as np
 
 from uavcrop.io.rasters.measures import open_mask
 from uavcrop.io.tables.layers import listed
-from uavcrop.io.tables.schema import OTHER
 from uavcrop.runtime.errors import require
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.pixels import values_at
 from uavcrop.samples.read import read_samples_on
+from uavcrop.vocabulary.classes import OTHER
 
 MAX_EXCLUDED_SHARE = 0.1  # a judgement: a phone's GPS puts a few samples on the track
 

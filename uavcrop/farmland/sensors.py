@@ -16,10 +16,10 @@ from uavcrop.farmland.rule import Rule, decide, is_farmland
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.rasters.measures import Measure
 from uavcrop.io.staging import staged
-from uavcrop.io.tables.schema import OTHER
 from uavcrop.io.tables.sheets import write_csv
 from uavcrop.runtime.errors import require
 from uavcrop.samples.options import SampleOptions
+from uavcrop.vocabulary.classes import OTHER
 
 FOLDS = 5  # the usual number for cross-validation
 NEVER_GREEN = -1.0  # the lowest NDVI there is

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavcrop.features.indices import vegetation_index
 from uavcrop.features.options import LEVELS, SHIFT, WINDOW
 from uavcrop.features.texture import MEASURE_COUNT, glcm_core, halo_for, quantise
+from uavcrop.vocabulary.indices import vegetation_index
 
 STRIP_PIXELS = 2**15  # a strip's features stay in the processor's cache until they are used
 MIN_STRIP_HALOS = 4  # a thinner strip would spend most of its time on its halo

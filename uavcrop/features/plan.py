@@ -6,21 +6,16 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from uavcrop.features.grain import BLURS
-from uavcrop.features.indices import BANDS_OF
 from uavcrop.features.like import Measured, as_measured_in
 from uavcrop.features.options import HOMOGENEITY, LEVELS, SHIFT, WINDOW, FeatureOptions
 from uavcrop.features.pixels import Recipe
 from uavcrop.features.plants import Levels, bands_for, levels_for
 from uavcrop.features.resolution import Averaged, own_texture_res
 from uavcrop.io.imagery.image import Image
-from uavcrop.io.tables.schema import (
-    COVER,
-    MEASURES,
-    PAPER_INDICES,
-    VISIBLE_INDICES,
-    FeatureSettings,
-)
+from uavcrop.io.tables.schema import FeatureSettings
 from uavcrop.runtime.errors import require
+from uavcrop.vocabulary.features import COVER, MEASURES
+from uavcrop.vocabulary.indices import BANDS_OF, PAPER_INDICES, VISIBLE_INDICES
 
 SPREAD_OF = ("ndvi", "exg")
 """The indices whose standard deviation within a parcel is a feature too."""

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavcrop.features.indices import BANDS_OF, vegetation_index
 from uavcrop.features.peaks import Peak, peaks_of
 from uavcrop.features.pixels import Bands
+from uavcrop.vocabulary.indices import BANDS_OF, vegetation_index
 
 # A leaf's green is brighter than its blue, unlike most water's. A yellowing leaf's is about as
 # bright as its red, unlike that of brown or yellow soil.

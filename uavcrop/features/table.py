@@ -14,7 +14,7 @@ from uavcrop.features.sums import MEAN_POWERS, SKEW_POWERS
 from uavcrop.features.tiles import TileResult
 from uavcrop.features.zones import Tile
 from uavcrop.io.tables.parcels import set_aside
-from uavcrop.io.tables.schema import is_feature
+from uavcrop.vocabulary.features import is_feature
 
 DARKEST = 0.005  # the least mean that grain is divided by, as for red in a ratio index
 FLAT_VARIANCE = 1e-10  # of the squared mean: below this, a variance is only the sums' rounding

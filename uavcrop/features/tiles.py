@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from uavcrop.features.grain import BLURS, GRAIN_HALO, Grain
-from uavcrop.features.indices import vegetation_index
 from uavcrop.features.pixels import Bands, Recipe, shape_of, strip_features, strips
 from uavcrop.features.plan import Plan
 from uavcrop.features.plants import PlantSplit
@@ -15,7 +14,8 @@ from uavcrop.features.sums import MEAN_POWERS, SKEW_POWERS, Sums, accumulate
 from uavcrop.features.zones import Runs, Tile, pixel_runs
 from uavcrop.geo.grid import Window
 from uavcrop.io.rasters.measures import Measure
-from uavcrop.io.tables.schema import COVER
+from uavcrop.vocabulary.features import COVER
+from uavcrop.vocabulary.indices import vegetation_index
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uavcrop.features.indices import vegetation_index
 from uavcrop.features.pixels import Bands, Recipe, shape_of, with_empty_halo
 from uavcrop.features.torch_texture import glcm_core, quantise
+from uavcrop.vocabulary.indices import vegetation_index
 
 # Values are summed as whole numbers of these steps, so that the order makes no difference and no
 # float64 is needed. The largest contrast, 255², can be summed along 8 million pixels.

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath, PureWindowsPath
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, unquote, urlsplit
 
 from uavcrop.runtime.errors import InputError, OutputError
@@ -74,15 +74,6 @@ class RemotePath(_SystemPath):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemotePath.at, (self.address or str(self),)
-
-
-class Fingerprint(NamedTuple):
-    """What changes when a file does."""
-
-    size: int | None
-    """In bytes, or None if the server does not say."""
-    version: int | str
-    """When the file was written, in nanoseconds, or the server's ETag or date for it."""
 
 
 def as_path(source: PathLike) -> Path:
@@ -152,27 +143,6 @@ def gdal_name(path: Path) -> str:
         return "/vsicurl/" + url
     # A signature is good for one method on one file: ask for no HEAD and no file beside it.
     return "/vsicurl?use_head=no&empty_dir=yes&url=" + quote(url, safe="")
-
-
-def exists(path: Path) -> bool:
-    """Whether there is a file or folder at the path, or a server gives the file at the address."""
-    if not is_remote(path):
-        return path.exists()
-    try:
-        fingerprint(path)
-    except InputError:
-        return False
-    return True
-
-
-def fingerprint(path: Path) -> Fingerprint:
-    """The file's size and time, or what its server says to tell its versions apart."""
-    if is_remote(path):
-        from uavcrop.io.rasters.remote import ask_server
-
-        return ask_server(path)
-    status = path.stat()
-    return Fingerprint(status.st_size, status.st_mtime_ns)
 
 
 def _with_both_slashes(text: str) -> str:

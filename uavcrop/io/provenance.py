@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from uavcrop import __version__
-from uavcrop.io.paths import fingerprint
+from uavcrop.io.remote import fingerprint
 
 
 def record(stage: str, inputs: Iterable[Path | None], **parameters: Any) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from uavcrop.io.paths import fingerprint, is_remote
+from uavcrop.io.paths import is_remote
+from uavcrop.io.remote import fingerprint
 
 ADDED_ENDINGS = (".json", ".msk", ".hdr", "-wal")
 """Our record, GDAL's mask, ENVI's header, and edits that an open GeoPackage has not merged yet."""

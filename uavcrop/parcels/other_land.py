@@ -10,11 +10,11 @@ import numpy as np
 from uavcrop.io.provenance import record
 from uavcrop.io.staging import staged
 from uavcrop.io.tables.files import read_table, write_table
-from uavcrop.io.tables.schema import OTHER
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.samples.join import join_samples
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.read import read_samples
+from uavcrop.vocabulary.classes import OTHER
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from uavcrop.io.staging import require_suffix, staged
 from uavcrop.io.tables.files import VECTOR_SUFFIXES, write_table
 from uavcrop.parcels.areas import open_area
 from uavcrop.parcels.delineate import delineate
+from uavcrop.parcels.field_trials import advise_on_trials
 from uavcrop.parcels.job import Job, open_other_dates
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.other_land import fields_of, sampled_other_land
 from uavcrop.parcels.segmenters import segmenter_for
-from uavcrop.parcels.trials import advise_on_trials
 from uavcrop.parcels.working_copy import with_working_copies
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.runner import LOCAL, Runner

@@ -9,7 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from uavcrop.accuracy.land import class_names, own_land, spelt_like
+from uavcrop.accuracy.land import own_land
 from uavcrop.accuracy.overlay import NO_PARCEL, OUTSIDE
 from uavcrop.geo.crs import same_crs
 from uavcrop.geo.grid import require_one_site
@@ -20,12 +20,12 @@ from uavcrop.io.staging import require_suffix, staged
 from uavcrop.io.tables.files import VECTOR_SUFFIXES, write_table
 from uavcrop.io.tables.headers import find_label
 from uavcrop.io.tables.parcels import read_parcels
-from uavcrop.io.tables.schema import NOT_CROPS, UNKNOWN
 from uavcrop.io.tables.shapes import is_on_earth
 from uavcrop.io.tables.sheets import require_column, write_csv
 from uavcrop.products.change_options import ChangeOptions
 from uavcrop.products.change_pieces import overlay_pieces
 from uavcrop.runtime.errors import require
+from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN, class_names, spelt_like
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.accuracy.areas import area_table, counted_areas
+from uavcrop.drawing.colours import crop_colours
 from uavcrop.io.tables.layers import RECORD_KEY
-from uavcrop.io.tables.schema import UNKNOWN
 from uavcrop.products.sown import crop_sequences, with_sown_areas
-from uavcrop.products.style import crop_colours
+from uavcrop.vocabulary.classes import UNKNOWN
 
 
 @dataclass(frozen=True)

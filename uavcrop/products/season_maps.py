@@ -21,7 +21,7 @@ from uavcrop.products.report import render_report
 from uavcrop.products.season_series import follow_season
 from uavcrop.runtime.progress import Progress
 from uavcrop.samples.options import SampleOptions
-from uavcrop.series.options import SeriesOptions
+from uavcrop.trials.series.options import SeriesOptions
 
 
 @dataclass(frozen=True)

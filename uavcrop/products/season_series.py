@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from uavcrop.crops.findings import Findings
+from uavcrop.drawing.colours import crop_colours
 from uavcrop.io.options import TableOptions
 from uavcrop.io.tables.parcels import set_aside
-from uavcrop.products.style import crop_colours
-from uavcrop.products.trials.followed import Followed
-from uavcrop.series.flights import by_id, read_flights
-from uavcrop.series.merge import merge
-from uavcrop.series.options import SeriesOptions
+from uavcrop.trials.series.flights import by_id, read_flights
+from uavcrop.trials.series.followed import Followed
+from uavcrop.trials.series.merge import merge
+from uavcrop.trials.series.options import SeriesOptions
 
 MAPPED_COLUMNS = ("crop", "sequence")
 UNSAMPLED_COLUMNS = ("kind",)

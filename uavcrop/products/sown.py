@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.accuracy.areas import area_table
-from uavcrop.accuracy.sequences import split_sequence
-from uavcrop.io.tables.schema import NOT_CROPS
+from uavcrop.vocabulary.classes import NOT_CROPS, split_sequence
 
 SOWN_COLUMNS = {"parcels": "sown_parcels", "area_ha": "sown_ha", "area_mu": "sown_mu"}
 

@@ -11,17 +11,17 @@ import rasterio
 import rasterio.shutil
 
 from uavcrop.geo.grid import Grid
-from uavcrop.io.imagery.bands import REFLECTIVE, parse_bands
 from uavcrop.io.imagery.image import Image, ImageSource, open_image
 from uavcrop.io.imagery.naming import stated_names, with_coverage
 from uavcrop.io.paths import PathLike, as_paths
 from uavcrop.io.provenance import record
 from uavcrop.io.rasters.datasets import absolute_name, close_datasets
 from uavcrop.io.rasters.geotiff import RASTER_SUFFIXES, RECORD_TAG, check_whole, geotiff_writer
-from uavcrop.io.rasters.measures import Measure, open_measure, without_fill
+from uavcrop.io.rasters.measures import Measure, open_measure
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.register.matching import Layer, Shift, measure_shift, shifted
+from uavcrop.vocabulary.bands import REFLECTIVE, parse_bands
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def open_layer(source: ImageSource | Measure, **reading: Any) -> Layer:
     paths = as_paths(source)
     crs = reading.get("crs")
     if len(paths) == 1 and _is_measure(paths[0], crs, reading.get("bands")):
-        return without_fill(open_measure(paths[0], crs), zero_is_fill=False)
+        return open_measure(paths[0], crs).with_gaps("zero is data")
     image = open_image(paths, **reading)
     log.info("%s: %s", image, image.mapping)
     return image

@@ -10,7 +10,6 @@ import pandas as pd
 from uavcrop.io.tables.files import read_rows
 from uavcrop.io.tables.layers import Wanted, listed
 from uavcrop.runtime.errors import require
-from uavcrop.samples.labels import as_text
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.read import describe_rows, read_located
 from uavcrop.samples.waypoints import (
@@ -20,6 +19,7 @@ from uavcrop.samples.waypoints import (
     SURVEY_POINTS,
     with_typed_crops,
 )
+from uavcrop.vocabulary.text import as_text
 
 AREA_TOLERANCE = 1e-4  # a spreadsheet may round the areas, and a handheld keeps whole square metres
 NEEDED = (STRATUM, STRATUM_AREA, SURVEY_AREA)

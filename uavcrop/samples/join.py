@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from uavcrop.geo.polygons import metric_crs_of
 from uavcrop.io.tables.layers import listed
-from uavcrop.io.tables.schema import OTHER
+from uavcrop.vocabulary.classes import OTHER
 
 SNAP_M = 2.0
 """Surveyors stand at the edge of a field, a step or two outside it."""

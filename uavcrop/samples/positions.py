@@ -11,9 +11,9 @@ from pyproj import CRS
 from uavcrop.geo.crs import WGS84, parse_crs, same_crs
 from uavcrop.io.tables.headers import find_position
 from uavcrop.io.tables.layers import listed
-from uavcrop.io.tables.numbers import MISSING
 from uavcrop.io.tables.sheets import column_list, require_column
 from uavcrop.runtime.errors import InputError, require
+from uavcrop.vocabulary.text import MISSING
 
 ANGLE = re.compile(
     r"""

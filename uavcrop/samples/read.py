@@ -16,14 +16,14 @@ from uavcrop.io.dates import parse_dates
 from uavcrop.io.tables.files import read_rows
 from uavcrop.io.tables.headers import PERIOD_COLUMNS, find_label
 from uavcrop.io.tables.layers import Wanted, listed
-from uavcrop.io.tables.numbers import MISSING
 from uavcrop.io.tables.shapes import LINE, POINT, POLYGON, dimensions, without_collections
 from uavcrop.io.tables.sheets import find_column, require_column
 from uavcrop.runtime.errors import require
-from uavcrop.samples.labels import as_text, group_keys, tidy_labels
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.positions import placed_on_site, sheet_points
 from uavcrop.samples.waypoints import with_typed_crops
+from uavcrop.vocabulary.classes import group_keys, tidy_labels
+from uavcrop.vocabulary.text import MISSING, as_text
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from uavcrop.io.tables.headers import find_label
 from uavcrop.io.tables.sheets import find_column
-from uavcrop.samples.labels import as_text
+from uavcrop.vocabulary.text import as_text
 
 STOP = "stop"
 """A point's number along the walk."""

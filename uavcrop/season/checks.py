@@ -11,7 +11,6 @@ import shapely
 
 from uavcrop.farmland.finders import check_finder
 from uavcrop.farmland.options import FarmlandOptions
-from uavcrop.features.indices import vegetation_index
 from uavcrop.features.options import FeatureOptions
 from uavcrop.features.plan import make_plan
 from uavcrop.io.imagery.image import Image, open_image
@@ -19,7 +18,7 @@ from uavcrop.io.imagery.picture import preview_grid
 from uavcrop.io.points.cloud import open_cloud
 from uavcrop.io.rasters.measures import Measure, open_heights, open_mask, open_thermal
 from uavcrop.io.tables.parcels import read_parcels
-from uavcrop.io.tables.schema import OTHER, require_same_settings
+from uavcrop.io.tables.schema import require_same_settings
 from uavcrop.io.tables.sheets import require_column
 from uavcrop.parcels.areas import open_area
 from uavcrop.products.season_series import MAPPED_COLUMNS, UNSAMPLED_COLUMNS
@@ -29,6 +28,8 @@ from uavcrop.samples.read import read_samples
 from uavcrop.season.file import Season
 from uavcrop.season.measuring import feature_options_for
 from uavcrop.season.options import FarmlandSource, Flight
+from uavcrop.vocabulary.classes import OTHER
+from uavcrop.vocabulary.indices import vegetation_index
 
 PREVIEW_SIDE_PX = 256  # plenty for a mean over the whole site
 MIN_SAMPLES_A_SIDE = 3  # thresholds are fitted to no fewer, and each side needs as many to score

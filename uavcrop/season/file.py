@@ -30,7 +30,7 @@ from uavcrop.season.options import (
 )
 from uavcrop.season.toml_table import TomlTable
 from uavcrop.season.toml_text import parse_toml
-from uavcrop.series.options import SeriesOptions
+from uavcrop.trials.series.options import SeriesOptions
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from uavcrop.canopy.from_dsm import chm_from_dsm
 from uavcrop.canopy.options import ChmOptions
 from uavcrop.canopy.result import ChmResult, NoGroundError
 from uavcrop.canopy.tie.fit import Tie
+from uavcrop.drawing.wording import percent
 from uavcrop.geo.grid import Window
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.options import LengthUnit
@@ -24,7 +25,6 @@ from uavcrop.io.rasters.datasets import close_datasets
 from uavcrop.io.rasters.geotiff import geotiff_writer
 from uavcrop.io.rasters.measures import open_measure
 from uavcrop.io.staging import staged
-from uavcrop.products.wording import percent
 from uavcrop.register.images import move_in_place
 from uavcrop.register.matching import Shift
 from uavcrop.runtime.runner import Runner

@@ -15,7 +15,7 @@ from uavcrop.parcels.options import SegmentOptions
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Option, Options, option, options_of, seed_option
 from uavcrop.samples.options import SampleOptions
-from uavcrop.series.options import SeriesOptions
+from uavcrop.trials.series.options import SeriesOptions
 
 SEASON_FORMAT = 1
 REQUIRED = "required"

@@ -10,10 +10,10 @@ import shapely
 
 from uavcrop.geo.crs import WGS84
 from uavcrop.geo.polygons import true_areas
-from uavcrop.io.tables.schema import OTHER
 from uavcrop.simulate.flights import Flight
 from uavcrop.simulate.phenology import NOT_FARMED, WHEAT_UNTIL
 from uavcrop.simulate.site import CORNER, SITE_CRS, Site
+from uavcrop.vocabulary.classes import OTHER
 
 SAMPLED_SHARE = 0.6
 SAMPLES_PER_USE = (2, 20)

@@ -11,7 +11,7 @@ from uavcrop.accuracy.confusion import accuracy
 from uavcrop.crops.comparison.periods import PeriodKind, Study, season_so_far
 from uavcrop.crops.model import FEW_SAMPLES
 from uavcrop.crops.truth import GroundTruth
-from uavcrop.io.tables.schema import NOT_CROPS, UNKNOWN
+from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN
 
 COLUMNS = [
     "crop",

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.accuracy.areas import CropAreas, area_table, crop_areas
-from uavcrop.accuracy.sequences import FOLLOWED_BY
 from uavcrop.crops.crop_map import OBSERVED, crop_map
 from uavcrop.crops.dataset import Dataset
 from uavcrop.crops.model import CropModel
@@ -17,7 +16,7 @@ from uavcrop.crops.structure.calendar import CropDates
 from uavcrop.crops.structure.standing import with_bare_fields
 from uavcrop.crops.truth import GroundTruth
 from uavcrop.geo.polygons import M2_PER_HECTARE
-from uavcrop.io.tables.schema import NOT_CROPS
+from uavcrop.vocabulary.classes import FOLLOWED_BY, NOT_CROPS
 
 CHANGE_COLUMNS = ["date_before", "date_after", "crop_before", "crop_after", "area_ha"]
 

@@ -10,7 +10,8 @@ from uavcrop.crops.crop_map import OBSERVED, PREDICTED
 from uavcrop.crops.dataset import FlightTable
 from uavcrop.crops.novelty import HEIGHT
 from uavcrop.crops.structure.calendar import CropDates
-from uavcrop.io.tables.schema import BARE, COVER, HARVESTED, OTHER, UNKNOWN
+from uavcrop.vocabulary.classes import BARE, HARVESTED, OTHER, UNKNOWN
+from uavcrop.vocabulary.features import COVER
 
 
 class GreennessLimits(NamedTuple):

@@ -14,11 +14,11 @@ from uavcrop.geo.crs import same_crs
 from uavcrop.geo.grid import Grid, Window
 from uavcrop.io.dates import date_in_name
 from uavcrop.io.imagery.stated import statements
-from uavcrop.io.paths import fingerprint
 from uavcrop.io.rasters.datasets import dataset
-from uavcrop.io.rasters.fill import with_collar
+from uavcrop.io.rasters.nodata import with_gaps
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.rasters.vrt import Block, Mosaic
+from uavcrop.io.remote import fingerprint
 from uavcrop.runtime.errors import require
 
 # Blocks share a narrow margin at most. Files that share more are other bands, or other flights.
@@ -126,7 +126,7 @@ def _tile_exactly(blocks: tuple[Block, ...], grid: Grid) -> bool:
 def _collar_fill(rasters: list[Raster], otherwise: tuple[float, ...]) -> tuple[float, ...]:
     """Missing blocks take this fill, and one block's collar must not hide another's data."""
     for raster in rasters:
-        collar = with_collar(raster, is_imagery=True).collar
+        collar = with_gaps(raster, "imagery").collar
         if collar and len(collar.fill) == len(otherwise):
             return collar.fill
     return otherwise

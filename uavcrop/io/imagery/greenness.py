@@ -3,15 +3,13 @@
 import numpy as np
 
 from uavcrop.geo.grid import Grid
-from uavcrop.io.imagery.bands import RGB
 from uavcrop.io.imagery.image import Image
-
-NDVI_BANDS = ("nir", "red")
+from uavcrop.vocabulary.indices import BANDS_OF, greenness_index, vegetation_index
 
 
 def shows_greenness(image: Image) -> bool:
     """Whether an `image` has the bands for NDVI or for excess green."""
-    return any(set(bands) <= set(image.names) for bands in (NDVI_BANDS, RGB))
+    return greenness_index(image.names) is not None
 
 
 def read_greenness(image: Image, grid: Grid) -> np.ndarray:
@@ -21,9 +19,12 @@ def read_greenness(image: Image, grid: Grid) -> np.ndarray:
         image: An orthomosaic that `shows_greenness`.
         grid: The pixels to read.
     """
-    with np.errstate(invalid="ignore"):
-        if set(NDVI_BANDS) <= set(image.names):
-            nir, red = np.maximum(image.read(grid, NDVI_BANDS), 0)
-            return np.asarray((nir - red) / (nir + red))
-        red, green, blue = np.maximum(image.read(grid, RGB), 0)
-        return np.asarray((2 * green - red - blue) / (red + green + blue))
+    return read_index(image, grid, str(greenness_index(image.names)), in_black=np.nan)
+
+
+def read_index(image: Image, grid: Grid, name: str, in_black: float = 0) -> np.ndarray:
+    """The index of that `name` in an `image`'s pixels on a `grid`, with `in_black` where black."""
+    bands = np.maximum(image.read(grid, BANDS_OF[name]), 0)
+    index = vegetation_index(name, dict(zip(BANDS_OF[name], bands, strict=True)))
+    index[~bands.any(axis=0)] = in_black
+    return np.asarray(index)

@@ -12,7 +12,6 @@ from typing import Literal
 import numpy as np
 
 from uavcrop.geo.grid import Grid
-from uavcrop.io.imagery.bands import REFLECTIVE, RGB
 from uavcrop.io.imagery.blocks import joined
 from uavcrop.io.imagery.dating import named_dates
 from uavcrop.io.imagery.naming import name_bands, with_given_alpha
@@ -21,10 +20,11 @@ from uavcrop.io.imagery.stated import with_alpha
 from uavcrop.io.imagery.vendors import image_files
 from uavcrop.io.options import ImageOptions
 from uavcrop.io.paths import PathLike, as_paths
-from uavcrop.io.rasters.fill import with_collar, with_nodata
+from uavcrop.io.rasters.nodata import with_gaps, with_nodata
 from uavcrop.io.rasters.overview import read_preview
 from uavcrop.io.rasters.raster import Raster, crs_if_missing
 from uavcrop.runtime.errors import require
+from uavcrop.vocabulary.bands import REFLECTIVE, RGB
 
 FALSE_COLOUR = ("nir", "red", "green")
 
@@ -225,7 +225,7 @@ def open_rasters(
         return rasters
     if options.nodata is not None:
         return [with_nodata(raster, options.nodata) for raster in rasters]
-    return [with_collar(raster, is_imagery=True) for raster in rasters]
+    return [with_gaps(raster, "imagery") for raster in rasters]
 
 
 def _by_name(rasters: list[Raster], names: list[str]) -> dict[str, Raster]:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavcrop.io.imagery.bands import GivenBands, Label, given_bands, parse_bands, same_band
 from uavcrop.io.imagery.sensors import SENSORS, fits, order_shown, sensor_orders
 from uavcrop.io.imagery.stated import (
     OPAQUE_VALUES,
@@ -21,9 +20,10 @@ from uavcrop.io.imagery.stated import (
     with_alpha,
     without_alpha,
 )
-from uavcrop.io.rasters.fill import with_collar
+from uavcrop.io.rasters.nodata import with_gaps
 from uavcrop.io.rasters.raster import Raster, sample_windows
 from uavcrop.runtime.errors import InputError, require
+from uavcrop.vocabulary.bands import GivenBands, Label, given_bands, parse_bands, same_band
 
 __all__ = ["name_bands", "stated_names", "with_coverage", "with_given_alpha"]
 
@@ -55,10 +55,10 @@ class _Slot(NamedTuple):
 def with_coverage(raster: Raster) -> Raster:
     """The `raster` with its true alpha band or, if it has several bands, its collar.
 
-    In a single band, 0 may be a value like any other: see `rasters.fill.with_collar`.
+    In a single band, 0 may be a value like any other.
     """
     raster = with_alpha(raster)
-    return with_collar(raster) if len(raster.indexes) > 1 else raster
+    return with_gaps(raster, "imagery") if len(raster.indexes) > 1 else raster
 
 
 def with_given_alpha(raster: Raster, bands: Sequence[str]) -> Raster:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavcrop.io.imagery.bands import RGB
 from uavcrop.io.rasters.datasets import dataset
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.runtime.errors import InputError, require
+from uavcrop.vocabulary.bands import RGB
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from uavcrop.io.imagery.bands import same_band
 from uavcrop.runtime.errors import InputError, require
+from uavcrop.vocabulary.bands import same_band
 
 Order = tuple[str, ...]
 

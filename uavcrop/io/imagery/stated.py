@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from rasterio.io import DatasetReader
 
-from uavcrop.io.imagery.bands import RGB, Label, label_at, label_in, may_lie_at, same_band
 from uavcrop.io.imagery.sensors import SENSORS
 from uavcrop.io.rasters.datasets import dataset
 from uavcrop.io.rasters.raster import Raster
+from uavcrop.vocabulary.bands import RGB, Label, label_at, label_in, may_lie_at, same_band
 
 OPAQUE_VALUES = (1, 255, 65535)
 COLOUR_TAGS = {

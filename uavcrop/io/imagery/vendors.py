@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from uavcrop.io.imagery.bands import REFLECTIVE, band_in
 from uavcrop.io.imagery.blocks import are_blocks
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.runtime.errors import require
+from uavcrop.vocabulary.bands import REFLECTIVE, band_in
 
 # Best first: calibrated bands before pictures. Matched against the lower-case file name.
 # Pix4Dmapper calls the output of a colour camera group1, group2 and so on.

@@ -20,7 +20,7 @@ from rasterio.io import DatasetReader
 
 from uavcrop.geo.grid import Window
 from uavcrop.io.paths import gdal_name, is_remote
-from uavcrop.io.rasters.remote import last_seen, network_settings
+from uavcrop.io.remote import last_seen, network_settings
 from uavcrop.runtime.errors import InputError, require
 from uavcrop.runtime.open_files import kept_open, release
 

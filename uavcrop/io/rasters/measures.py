@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from uavcrop.geo.crs import LENGTH_UNITS, unit_in_metres
-from uavcrop.geo.grid import Grid, Window
+from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.naming import stated_names, with_coverage
-from uavcrop.io.rasters.fill import with_nodata
 from uavcrop.io.rasters.geotiff import MASK_NODATA
+from uavcrop.io.rasters.nodata import (
+    Content,
+    are_whole,
+    with_gaps,
+)
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.runtime.errors import InputError, require
 
@@ -42,10 +45,6 @@ PICTURE_SPREAD = 100
 """Grey levels are stretched over most of 0 to 255. No scene spans so many degrees."""
 HIGHEST_LAND_M = 9000
 """Just above Mount Everest."""
-LEAST_FILL_DISTANCE = 5
-"""In metres or degrees. Soil lies nearer than this to a field crop, in height and temperature."""
-MIN_DISTINCT_VALUES = 10
-"""A raster with fewer was drawn, so its plain parts are data too."""
 
 NAME_THERMAL_UNIT = f"Name it with --thermal-unit ({', '.join(THERMAL_UNITS)})."
 
@@ -103,6 +102,10 @@ class Measure:
         """
         return Measure(self.raster, self.gain * gain, self.offset * gain + offset, unit)
 
+    def with_gaps(self, content: Content) -> Measure:
+        """The same band, reading as a gap any fill that a raster of this `content` may have."""
+        return replace(self, raster=with_gaps(self.raster, content, self.gain))
+
     def moved(self, dx: float, dy: float) -> Measure:
         """The same pixels, placed elsewhere.
 
@@ -151,7 +154,7 @@ def open_heights(path: Path, unit: str | None = None, crs: str | None = None) ->
         unit: The unit of its heights. By default that which it states, or else metres.
         crs: A coordinate system that overrules the file's.
     """
-    return without_fill(_open_lengths(path, unit, crs), zero_is_fill=False)
+    return _open_lengths(path, unit, crs).with_gaps("zero is data")
 
 
 def open_elevations(path: Path, unit: str | None = None, crs: str | None = None) -> Measure:
@@ -162,7 +165,7 @@ def open_elevations(path: Path, unit: str | None = None, crs: str | None = None)
         unit: The unit of its heights. By default that which it states, or else metres.
         crs: A coordinate system that overrules the file's.
     """
-    elevations = without_fill(_open_lengths(path, unit, crs), zero_is_fill=True)
+    elevations = _open_lengths(path, unit, crs).with_gaps("zero is fill")
     high = np.percentile(elevations.sample(), 90)
     require(
         high <= HIGHEST_LAND_M,
@@ -183,7 +186,7 @@ def open_thermal(
         crs: A coordinate system that overrules the file's.
         band: Which band holds them, from 1, if the file has several and does not say.
     """
-    stored = without_fill(open_measure(path, crs, band or "thermal"), zero_is_fill=True)
+    stored = open_measure(path, crs, band or "thermal").with_gaps("zero is fill")
     sample = stored.sample()
     unit = unit or stored.unit
     if unit is None:
@@ -201,30 +204,6 @@ def open_thermal(
     )
     gain, offset = THERMAL_UNITS[unit]
     return stored.converted(gain, offset, unit)
-
-
-def without_fill(measure: Measure, *, zero_is_fill: bool) -> Measure:
-    """The measure, reading as a gap any value on its rim that is unlike all the others.
-
-    Args:
-        measure: The band.
-        zero_is_fill: Whether an exact 0 on the rim is a gap too, among unrounded values.
-    """
-    raster = measure.raster
-    sample = raster.sample_if_any()[0]
-    rows, cols = ((0, side // 2, side - 1) for side in raster.grid.shape)
-    spots = [(row, col) for row in rows for col in cols if (row, col) != (rows[1], cols[1])]
-    on_rim = Counter(raster.read_window(Window(row, col, 1, 1)).item() for row, col in spots)
-    for value, _ in on_rim.most_common():
-        others = sample[sample != value]
-        if not np.isfinite(value) or len(np.unique(others)) < MIN_DISTINCT_VALUES:
-            continue
-        low, high = np.percentile(others, [1, 99])
-        distance = max(low - value, value - high)
-        is_apart = distance > high - low and distance * measure.gain > LEAST_FILL_DISTANCE
-        if is_apart or (zero_is_fill and value == 0 and not _are_whole(others)):
-            return replace(measure, raster=with_nodata(raster, value))
-    return measure
 
 
 def open_mask(path: Path, crs: str | None = None) -> Raster:
@@ -282,7 +261,7 @@ def _is_picture_of_heights(stored: Measure) -> bool:
         return True
     # A picture that was saved again in another type is still stretched over whole grey levels.
     sample = stored.raster.sample_if_any()
-    if stored.gain != 1 or not sample.size or not _are_whole(sample):
+    if stored.gain != 1 or not sample.size or not are_whole(sample):
         return False
     return bool(sample.min() <= 1 and 254 <= sample.max() <= 255 and len(np.unique(sample)) > 2)
 
@@ -300,17 +279,13 @@ def _thermal_unit_of(sample: np.ndarray, path: Path) -> str:
     usual = ("celsius", "kelvin", "centikelvin")
     fitting = [unit for unit in usual if _is_land_temperature(typical, unit)]
     # 300 is kelvin, or 30 °C in tenths. Tenths are whole numbers that spread far wider.
-    could_be_tenths = _are_whole(sample) and high - low > WHOLE_KELVIN_SPREAD
+    could_be_tenths = are_whole(sample) and high - low > WHOLE_KELVIN_SPREAD
     if fitting and not (fitting == ["kelvin"] and could_be_tenths):
         return fitting[0]
     hint = "kelvin or tenths of a degree" if fitting else "no usual unit"
     raise InputError(
         f"{path} runs from {low:.5g} to {high:.5g}, which is {hint}. {NAME_THERMAL_UNIT}"
     )
-
-
-def _are_whole(values: np.ndarray) -> bool:
-    return bool((values == values.round()).all())
 
 
 def _is_land_temperature(value: float, unit: str) -> bool:

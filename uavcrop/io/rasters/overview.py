@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from uavcrop.geo.grid import Grid, Window
-from uavcrop.io.paths import fingerprint
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.rasters.resampling import resample
+from uavcrop.io.remote import fingerprint
 
 OVERVIEW_SIDE = 1600
 """A copy is at least this many pixels long, which fills a screen. Three bands take 30 to 70 MB."""

@@ -12,11 +12,12 @@ from rasterio.io import DatasetReader
 
 from uavcrop.geo.crs import horizontal, parse_crs
 from uavcrop.geo.grid import Grid, Window, require_one_site
-from uavcrop.io.paths import fingerprint, is_remote
+from uavcrop.io.paths import is_remote
 from uavcrop.io.rasters.collar import Collar
 from uavcrop.io.rasters.datasets import dataset, read_stored
 from uavcrop.io.rasters.resampling import READ_SIDE, resample
 from uavcrop.io.rasters.vrt import Mosaic
+from uavcrop.io.remote import fingerprint
 from uavcrop.runtime.errors import require
 
 UNDECLARED_NODATA = -9998.0  # vendors write -9999, -10000, -32767 or -3.4e38 and often omit the tag

@@ -11,8 +11,8 @@ import numpy as np
 from rasterio.dtypes import dtype_rev, typename_fwd
 
 from uavcrop.geo.grid import Window
-from uavcrop.io.paths import Fingerprint
 from uavcrop.io.rasters.datasets import absolute_name
+from uavcrop.io.remote import Fingerprint
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from uavcrop.io.tables.numbers import MISSING, with_numbers
+from uavcrop.io.tables.numbers import with_numbers
 from uavcrop.runtime.errors import require
+from uavcrop.vocabulary.text import MISSING
 
 FORMULA_START = "[=+\\-@\t\r]"
 """A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first."""

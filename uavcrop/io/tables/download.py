@@ -5,8 +5,8 @@ from pathlib import Path
 
 import rasterio
 
-from uavcrop.io.paths import as_path, exists, fingerprint, gdal_name
-from uavcrop.io.rasters.remote import gdal_library, network_settings, unreachable
+from uavcrop.io.paths import as_path, gdal_name
+from uavcrop.io.remote import exists, fingerprint, gdal_library, network_settings, unreachable
 from uavcrop.io.tables.archives import COMPANION_SUFFIXES, MAX_UNPACKED_BYTES
 from uavcrop.runtime.errors import LimitError
 

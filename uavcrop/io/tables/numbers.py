@@ -5,11 +5,9 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from uavcrop.io.tables.schema import is_feature
 from uavcrop.runtime.errors import InputError
-
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "-", "--", "–", "—", "#div/0!", "#value!")
-"""What people and spreadsheets put in a cell that has no value, in lower case."""
+from uavcrop.vocabulary.features import is_feature
+from uavcrop.vocabulary.text import MISSING
 
 NUMBER = {
     ".": r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|[-+]?inf",

@@ -7,8 +7,8 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from uavcrop.io.tables.cells import Cells
-from uavcrop.io.tables.schema import is_feature
 from uavcrop.io.tables.sizes import has_many_lines
+from uavcrop.vocabulary.features import is_feature
 
 LARGE_BYTES = 200_000  # a smaller file takes a tenth of a second either way
 FIRST_LINE_OF_DATA = 2

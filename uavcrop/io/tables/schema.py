@@ -1,85 +1,22 @@
-"""What the stages agree on about tables: the names of features, and how they were measured."""
+"""What the stages agree on about tables: their format, and how their features were measured."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from uavcrop.io.imagery.bands import REFLECTIVE
 from uavcrop.runtime.errors import require
 
 TABLE_FORMAT = 1
 
-OTHER = "other"
-"""The label of land that is no crop."""
-UNKNOWN = "unknown"
-"""The label of a parcel unlike anything sampled."""
-BARE = "bare"
-"""On one date's map: a field on which nothing has come up yet."""
-HARVESTED = "harvested"
-"""On one date's map: a field whose crop is gone."""
-NOT_CROPS = (OTHER, UNKNOWN, BARE, HARVESTED)
 CLASSIFIER_COLUMNS = ("crop", "confidence", "crop_source", "observed", "predicted", "sequence")
 MU_PER_HECTARE = 15
 
-PAPER_INDICES = (
-    "ndvi",
-    "evi",
-    "ndre",
-    "savi",
-    "msavi",
-    "gndvi",
-    "rvi",
-    "sr",
-    "bndvi",
-    "dvi",
-    "mnli",
-)
-VISIBLE_INDICES = ("exg", "exr", "exgr", "ngrdi", "gli", "vari", "rgbvi", "mgrvi")
-MEASURES = ("mean", "var", "hom", "con", "dis", "ent", "asm", "cor")
-"""The GLCM's measures, in the order in which they are computed and stored."""
-COVER = "cover"
-"""The share of a parcel that shows plants."""
-TWINS = {"sr": "rvi"}
-"""The same formula under two names. Only one takes part in selection and training."""
 
 SAME_PIXEL_RATIO = 1.05  # flights planned at one height differ by a few per cent
 MAX_DIFFERENCES_SHOWN = 3
-
-_INDEX = "|".join(PAPER_INDICES + VISIBLE_INDICES)
-_BAND = "|".join(REFLECTIVE)
-_MEASURE = "|".join(MEASURES)
-FEATURE_NAME = re.compile(
-    rf"({_INDEX})(_sd)?|({_BAND})_({_MEASURE}|skew|grain\d)|{COVER}|extra_\w+_(mean|sd|p50|p90)"
-)
-
-
-def is_feature(name: object) -> bool:
-    """Whether a column's `name` is one that `features` gives."""
-    return bool(FEATURE_NAME.fullmatch(str(name)))
-
-
-def features_in(table: pd.DataFrame) -> list[str]:
-    """The columns of `table` that `features` gave.
-
-    `cover` is an everyday word. In a table from the first release or from another program, neither
-    of which has `seen_share`, it is one of the user's own attributes.
-    """
-    names = [name for name in table if is_feature(name)]
-    return names if "seen_share" in table else [name for name in names if name != COVER]
-
-
-def lacks_imagery(table: pd.DataFrame) -> np.ndarray:
-    """Rows of `table` with no feature but those of extra rasters, which may reach further."""
-    from_imagery = [name for name in table if not str(name).startswith("extra_")]
-    columns = from_imagery or list(table)
-    return np.asarray(table[columns].isna().all(axis=1))
 
 
 def check_format(found: int, newest: int, subject: object) -> None:

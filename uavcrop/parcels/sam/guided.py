@@ -42,7 +42,9 @@ class GuidedSam(FastSegmenter):
 
         for number in asked:
             tile = tiles[number]
-            masks = sure_masks(predictor, embeddings[tile.key], tile.valid, self.options.sam_parameters)
+            masks = sure_masks(
+                predictor, embeddings[tile.key], tile.valid, self.options.sam_parameters
+            )
             sights[number] = sights[number]._replace(masks=masks)
         return sights
 

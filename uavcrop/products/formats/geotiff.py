@@ -12,14 +12,14 @@ import numpy as np
 import rasterio
 import shapely
 
+from uavcrop.drawing.backdrop import round_length
+from uavcrop.drawing.colours import NEUTRALS, channels
 from uavcrop.geo.crs import same_crs
 from uavcrop.geo.grid import Grid
 from uavcrop.geo.polygons import burn, metric_crs_of
 from uavcrop.io.rasters.geotiff import MASK_NODATA, TileWriter, check_whole, geotiff_writer
+from uavcrop.io.xml_text import xml_text
 from uavcrop.products.coloured_map import ColouredMap
-from uavcrop.products.formats.text import xml_text
-from uavcrop.products.picture import round_length
-from uavcrop.products.style import NEUTRALS, channels
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.limits import COARSEN
 

@@ -6,25 +6,22 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement
+from xml.etree.ElementTree import Element
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import pandas as pd
-import shapely
 
+from uavcrop.drawing.colours import channels
 from uavcrop.geo.crs import WGS84
+from uavcrop.io.tables import kml_writing as kml
 from uavcrop.io.tables.layers import RECORD_KEY
 from uavcrop.products.coloured_map import ColouredMap
-from uavcrop.products.formats.text import XML_DECLARATION, attributes_of, xml_text
-from uavcrop.products.style import channels
 
-NAMESPACE = "http://www.opengis.net/kml/2.2"
-SCHEMA_ID = "parcels"
 PLAIN_STYLE = "parcel"
 FILL_OPACITY = 204  # of 255: enough for the colour to tell, while the ground shows through
 OUTLINE = "ff323232"
-DEGREE_DECIMALS = 8  # about a millimetre
-LARGEST_INT = 2**31 - 1  # KML has no longer whole number
+WHITE = "ffffffff"  # shows on imagery
+BALLOON = "$[description]"
 
 
 def write_kmz(coloured: ColouredMap, path: Path, record: Mapping[str, Any], title: str) -> None:
@@ -38,43 +35,36 @@ def write_kmz(coloured: ColouredMap, path: Path, record: Mapping[str, Any], titl
     """
     member = ZipInfo("doc.kml")  # undated, so that the same map gives the same file
     member.compress_type = ZIP_DEFLATED
-    with ZipFile(path, "w") as archive, io.TextIOWrapper(archive.open(member, "w"), "utf-8") as kml:
-        kml.write(f'{XML_DECLARATION}<kml xmlns="{NAMESPACE}">\n<Document>\n')
-        for element in _contents(coloured, record, title):
-            kml.write(xml_text(element))
-        kml.write("</Document>\n</kml>\n")
+    legend = "" if coloured.areas is None else _legend(coloured.areas, coloured.colours)
+    with (
+        ZipFile(path, "w") as archive,
+        io.TextIOWrapper(archive.open(member, "w"), "utf-8") as file,
+    ):
+        file.writelines(kml.document(title, legend, _contents(coloured, record)))
 
 
-def _contents(coloured: ColouredMap, record: Mapping[str, Any], title: str) -> Iterator[Element]:
-    """The document's elements, in the order that KML demands."""
-    yield _element("name", title)
-    if coloured.areas is not None:
-        yield _element("description", _legend(coloured.areas, coloured.colours))
+def _contents(coloured: ColouredMap, record: Mapping[str, Any]) -> Iterator[Element]:
+    styles = {crop: f"class-{number}" for number, crop in enumerate(coloured.shown, 1)}
+    for crop, name in styles.items():
+        fill = bytes([FILL_OPACITY, *reversed(channels(coloured.colours[crop]))]).hex()
+        yield kml.style(name, BALLOON, LineStyle={"color": OUTLINE}, PolyStyle={"color": fill})
+    if not styles:
+        yield kml.style(PLAIN_STYLE, BALLOON, LineStyle={"color": WHITE}, PolyStyle={"fill": "0"})
+    yield kml.plain_data({RECORD_KEY: json.dumps(record).replace("<", "\\u003c")})
+    yield kml.schema(coloured.parcels.drop(columns="geometry"))
 
-    style_ids = {crop: f"class-{number}" for number, crop in enumerate(coloured.shown, 1)}
-    for crop, style_id in style_ids.items():
-        yield _style(style_id, coloured.colours[crop])
-    if not style_ids:
-        yield _style(PLAIN_STYLE, None)
-    yield _record(record)
-    yield _schema(coloured.parcels)
-
-    shapes = shapely.orient_polygons(coloured.parcels.to_crs(WGS84).geometry.to_numpy())
-    attributes = attributes_of(coloured.parcels)
-    for row, values in enumerate(attributes.itertuples(index=False, name=None)):
-        cells = dict(zip(attributes.columns, values, strict=True))
+    shapes = coloured.parcels.to_crs(WGS84).geometry.to_numpy()
+    for row, cells in enumerate(_attributes_of(coloured.parcels).to_dict("records")):
         name = str(cells["parcel_id"])
-        style_id = PLAIN_STYLE
+        style = PLAIN_STYLE
         if coloured.classes is not None:
             name += f": {coloured.classes[row]}"
-            style_id = style_ids[coloured.classes[row]]
-        yield _placemark(name, style_id, cells, shapes[row])
-
-
-def _element(tag: str, text: str) -> Element:
-    element = Element(tag)
-    element.text = text
-    return element
+            style = styles[coloured.classes[row]]
+        texts = {str(column): str(value) for column, value in cells.items() if value is not None}
+        rows = "".join(_html_row(map(html.escape, pair)) for pair in texts.items())
+        yield kml.placemark(
+            name, f"<table>{rows}</table>", style, kml.typed_data(texts), shapes[row]
+        )
 
 
 def _legend(areas: pd.DataFrame, colours: Mapping[str, str]) -> str:
@@ -94,73 +84,10 @@ def _html_row(cells: Iterable[str], tag: str = "td") -> str:
     return "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in cells) + "</tr>"
 
 
-def _style(style_id: str, colour: str | None) -> Element:
-    """Without a colour, only the outline is drawn, in white to show on imagery."""
-    style = Element("Style", id=style_id)
-    line = SubElement(style, "LineStyle")
-    SubElement(line, "color").text = OUTLINE if colour else "ffffffff"
-    fill = SubElement(style, "PolyStyle")
-    if colour:
-        red, green, blue = channels(colour)
-        SubElement(fill, "color").text = bytes([FILL_OPACITY, blue, green, red]).hex()
-    else:
-        SubElement(fill, "fill").text = "0"
-    # The usual balloon would show the raw attributes as HTML. The description has them escaped.
-    SubElement(SubElement(style, "BalloonStyle"), "text").text = "$[description]"
-    return style
-
-
-def _record(record: Mapping[str, Any]) -> Element:
-    extended = Element("ExtendedData")
-    data = SubElement(extended, "Data", name=RECORD_KEY)
-    SubElement(data, "value").text = json.dumps(record).replace("<", "\\u003c")
-    return extended
-
-
-def _schema(parcels: pd.DataFrame) -> Element:
-    """The type of each attribute, so that a number stays a number and `12.10` stays text."""
-    schema = Element("Schema", name=SCHEMA_ID, id=SCHEMA_ID)
-    for name, column in parcels.drop(columns="geometry").items():
-        kind = "string"
-        if pd.api.types.is_float_dtype(column):
-            kind = "double"
-        elif pd.api.types.is_integer_dtype(column) and (column.abs() <= LARGEST_INT).all():
-            kind = "int"
-        SubElement(schema, "SimpleField", name=str(name), type=kind)
-    return schema
-
-
-def _placemark(
-    name: str, style_id: str, cells: Mapping[str, object], shape: shapely.Geometry
-) -> Element:
-    texts = {str(column): str(value) for column, value in cells.items() if value is not None}
-    rows = [_html_row(map(html.escape, pair)) for pair in texts.items()]
-
-    placemark = Element("Placemark")
-    SubElement(placemark, "name").text = name
-    SubElement(placemark, "Snippet", maxLines="0")  # keeps the table out of the list of places
-    SubElement(placemark, "description").text = f"<table>{''.join(rows)}</table>"
-    SubElement(placemark, "styleUrl").text = f"#{style_id}"
-    extended = SubElement(placemark, "ExtendedData")
-    data = SubElement(extended, "SchemaData", schemaUrl=f"#{SCHEMA_ID}")
-    for column, text in texts.items():
-        SubElement(data, "SimpleData", name=column).text = text
-
-    parts = [part for part in shapely.get_parts(shape) if not part.is_empty]
-    parent = SubElement(placemark, "MultiGeometry") if len(parts) > 1 else placemark
-    for part in parts:
-        polygon = SubElement(parent, "Polygon")
-        SubElement(polygon, "outerBoundaryIs").append(_ring(part.exterior))
-        for hole in part.interiors:
-            SubElement(polygon, "innerBoundaryIs").append(_ring(hole))
-    return placemark
-
-
-def _ring(ring: shapely.LinearRing) -> Element:
-    vertices = [
-        f"{longitude:.{DEGREE_DECIMALS}f},{latitude:.{DEGREE_DECIMALS}f}"
-        for longitude, latitude in shapely.get_coordinates(ring).tolist()
-    ]
-    element = Element("LinearRing")
-    SubElement(element, "coordinates").text = " ".join(vertices)
-    return element
+def _attributes_of(parcels: pd.DataFrame) -> pd.DataFrame:
+    """The columns of some `parcels` but for the geometry, as plain objects with None for a gap."""
+    table = pd.DataFrame(parcels.drop(columns="geometry"))
+    for name in table.select_dtypes("float32"):
+        # By way of text, so that 0.1 does not become 0.10000000149.
+        table[name] = table[name].astype(str).astype(float)
+    return table.astype(object).where(table.notna(), None)

@@ -2,10 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement
 
-from uavcrop.io.tables.schema import UNKNOWN
+from uavcrop.drawing.colours import NEUTRALS, channels
+from uavcrop.io.xml_text import xml_bytes
 from uavcrop.products.coloured_map import ColouredMap, is_blank
-from uavcrop.products.formats.text import xml_bytes
-from uavcrop.products.style import NEUTRALS, channels
+from uavcrop.vocabulary.classes import UNKNOWN
 
 OUTLINE_RGBA = "50,50,50,255"
 OUTLINE_MM = "0.2"

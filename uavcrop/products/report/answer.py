@@ -9,8 +9,9 @@ import shapely
 from uavcrop.crops.comparison.dates import DateComparison
 from uavcrop.crops.crop_map import OBSERVED
 from uavcrop.crops.structure.maps import Structure
-from uavcrop.io.tables.schema import MU_PER_HECTARE, UNKNOWN
+from uavcrop.io.tables.schema import MU_PER_HECTARE
 from uavcrop.products.report.site import Site
+from uavcrop.vocabulary.classes import UNKNOWN
 
 # These three only choose words, and are set by judgement.
 MOSTLY = 0.75  # of a crop's area

@@ -10,8 +10,8 @@ from uavcrop.crops.crop_map import PREDICTED
 from uavcrop.crops.findings import Findings
 from uavcrop.crops.model import FEW_SAMPLES
 from uavcrop.geo.crs import WGS84
-from uavcrop.io.tables.schema import NOT_CROPS, UNKNOWN
 from uavcrop.products.report.site import Site
+from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN
 
 DOUBTFUL = 0.7  # below this confidence, about one answer in three is wrong, or more
 MOST_LISTED = 10

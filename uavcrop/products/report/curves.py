@@ -10,7 +10,7 @@ import pandas as pd
 
 from uavcrop.crops.dataset import Dataset
 from uavcrop.crops.structure.standing import GREENNESS
-from uavcrop.products.wording import spaced
+from uavcrop.drawing.wording import spaced
 
 INDEX_NAMES = {"ndvi": "NDVI", "exg": "ExG", "ngrdi": "NGRDI"}
 """The indices that can stand for greenness, best first."""

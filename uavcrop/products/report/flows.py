@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.crops.structure.maps import Structure
+from uavcrop.drawing.wording import spaced
 from uavcrop.products.report.site import Site
-from uavcrop.products.wording import spaced
 
 BAR_WIDTH = 1.4
 LABEL_GAP = 16  # between the dates that are named, so that they do not touch on a phone

@@ -12,12 +12,12 @@ import shapely
 
 from uavcrop.crops.crop_map import OBSERVED
 from uavcrop.crops.findings import Findings
+from uavcrop.drawing.backdrop import round_length
 from uavcrop.io.imagery.image import Image
-from uavcrop.io.tables.schema import NOT_CROPS, UNKNOWN
-from uavcrop.products.picture import round_length
 from uavcrop.products.report.curves import Greenness
 from uavcrop.products.report.pictures import Backdrop, backdrops
 from uavcrop.products.report.site import Site
+from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN
 
 SCALE_BAR_SHARE = 0.25  # of the map's width, at most
 

@@ -15,8 +15,8 @@ from uavcrop.crops.findings import Findings
 from uavcrop.crops.model import FEW_SAMPLES
 from uavcrop.crops.structure.calendar import CropDates
 from uavcrop.crops.validation import FOLDS
+from uavcrop.drawing import wording
 from uavcrop.io.imagery.image import Image
-from uavcrop.products import wording
 from uavcrop.products.report.answer import FAIR_F1, answer
 from uavcrop.products.report.checks import DOUBTFUL, checks
 from uavcrop.products.report.curves import Greenness
@@ -27,7 +27,7 @@ from uavcrop.products.report.pictures import small_maps
 from uavcrop.products.report.scores import scores
 from uavcrop.products.report.series_charts import series_charts
 from uavcrop.products.report.site import Site
-from uavcrop.products.trials.lines import Charts
+from uavcrop.trials.series.lines import Charts
 
 FOLDER = Path(__file__).parent
 STYLESHEETS = ("page.css", "map.css", "figures.css", "print.css")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from uavcrop.accuracy.sequences import split_sequence
-from uavcrop.products.style import crop_colours
+from uavcrop.drawing.colours import crop_colours
+from uavcrop.vocabulary.classes import split_sequence
 
 
 @dataclass(frozen=True)

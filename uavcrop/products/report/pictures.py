@@ -12,9 +12,9 @@ import shapely
 from affine import Affine
 from rasterio.features import rasterize
 
+from uavcrop.drawing.backdrop import backdrop
 from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.image import Image
-from uavcrop.products.picture import backdrop
 from uavcrop.products.report.frame import Frame
 from uavcrop.products.report.site import Site
 from uavcrop.runtime.runner import LOCAL

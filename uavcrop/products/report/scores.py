@@ -12,7 +12,7 @@ from uavcrop.crops.comparison.periods import ALL_CROPS
 from uavcrop.crops.dataset import split_name
 from uavcrop.crops.options import PAPER_TOP
 from uavcrop.io.dates import date_in_name
-from uavcrop.products.feature_names import meaning
+from uavcrop.vocabulary.features import meaning
 
 TOP_BY_CROP = 3
 LEAST_IMPORTANCE = 0.0005  # less would be printed as 0.0 points

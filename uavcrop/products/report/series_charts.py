@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavcrop.products.feature_names import meaning
-from uavcrop.products.picture import round_length
+from uavcrop.drawing.backdrop import round_length
+from uavcrop.drawing.wording import spaced
 from uavcrop.products.report.curves import LABEL_GAP
-from uavcrop.products.trials.lines import Charts, Panel
-from uavcrop.products.wording import spaced
+from uavcrop.trials.series.lines import Charts, Panel
+from uavcrop.vocabulary.features import meaning
 
 Points = list[tuple[float, float]]
 

@@ -10,11 +10,11 @@ import pandas as pd
 
 from uavcrop.accuracy.areas import counted_areas
 from uavcrop.crops.findings import Findings
+from uavcrop.drawing import wording
 from uavcrop.geo.polygons import M2_PER_HECTARE
-from uavcrop.products import wording
 from uavcrop.products.report.frame import Frame
 from uavcrop.products.report.palette import Paint, palette
-from uavcrop.samples.labels import as_text
+from uavcrop.vocabulary.text import as_text
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Pages, frames, legends, colours and lettering, for every picture that uavcrop draws."""

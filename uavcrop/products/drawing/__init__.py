@@ -1,1 +1,0 @@
-"""The parts of a printed map: its lettering, its legend, and the page that holds them."""
