@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.measure import public_data, row
 from uavcrop.canopy.chm import chm
 from uavcrop.canopy.options import ChmOptions
-from uavcrop.canopy.points import GROUND_CLASS
+from uavcrop.canopy.points.records import GROUND_CLASS
 
 Method = Literal["find", "pdal"]
 

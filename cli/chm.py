@@ -38,8 +38,8 @@ def command(
     **arguments: Any,
 ) -> None:
     """Measure canopy height from LiDAR, or from a surface model."""
-    if bool(clouds) == bool(dsm) or (dsm and not arguments["dtm"]):
-        raise click.UsageError("Give either CLOUD..., or --dsm with --dtm.")
+    if bool(clouds) == bool(dsm):
+        raise click.UsageError("Give either CLOUD... or --dsm.")
     if reading and not image:
         raise click.UsageError(f"--{next(iter(reading))} describes --image, which was not given.")
     if image:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from uavcrop.accuracy.assess import assess
 from uavcrop.canopy.chm import chm
 from uavcrop.canopy.from_dsm import chm_from_dsm
+from uavcrop.canopy.ground.find import stable_ground
 from uavcrop.canopy.options import ChmOptions
-from uavcrop.canopy.stable import stable_ground
 from uavcrop.crops.classify import classify
 from uavcrop.crops.options import ModelOptions
 from uavcrop.crops.selection import select

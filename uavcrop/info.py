@@ -110,7 +110,7 @@ def _as_image(path: Path, reading: dict[str, Any]) -> Facts:
 
 
 def _cloud(path: Path, crs: str | None, z_unit: str | None) -> Facts:
-    from uavcrop.canopy.density import describe_points  # numba is slow to import
+    from uavcrop.canopy.points.density import describe_points
 
     cloud = open_cloud([path], crs, z_unit)
     first = cloud.files[0]

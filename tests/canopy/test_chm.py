@@ -21,9 +21,9 @@ from tests.builders import (
     write_cloud,
     write_raster,
 )
-from uavcrop.canopy import survey
-from uavcrop.canopy.bridge import bridge
-from uavcrop.canopy.density import default_resolution
+from uavcrop.canopy.dtm.interpolation import fill_voids
+from uavcrop.canopy.points import clean
+from uavcrop.canopy.points.density import default_resolution
 
 
 def top(path):
@@ -106,7 +106,7 @@ def test_order_files_and_tiles_do_not_change_the_result(cli, run, tmp_path, monk
     blocks = tmp_path / "lidars" / "terra_las"
     for number, part in enumerate(np.array_split(np.argsort(x), 3)):
         write_cloud(blocks / f"cloud{number}.las", x[part], y[part], z[part])
-    monkeypatch.setattr(survey, "TILE_POINTS", 8000)
+    monkeypatch.setattr(clean, "TILE_POINTS", 8000)
     cli("chm", tmp_path / "lidars", *options, "-o", tmp_path / "tiled.tif")
     assert (np.abs(read_raster(tmp_path / "tiled.tif") - whole) > 0.005).mean() < 1e-3
     assert top(tmp_path / "tiled.tif") == pytest.approx(0.8, abs=0.05)
@@ -169,7 +169,7 @@ def test_a_bridge_continues_a_slope():
     plane = slope(*np.indices((200, 170))) - 1300
     holed = plane.copy()
     holed[23:171, 31:140] = np.nan
-    np.testing.assert_allclose(bridge(holed), plane, atol=0.02)
+    np.testing.assert_allclose(fill_voids(holed), plane, atol=0.02)
 
 
 def test_the_papers_density_gives_its_cell_size():

@@ -1,5 +1,7 @@
 """What counts as soil in a cloud, and what happens where none shows."""
 
+from dataclasses import replace
+
 import laspy
 import numpy as np
 import pytest
@@ -16,9 +18,9 @@ from tests.canopy.laser import (
     write_layers,
     write_mosaic,
 )
-from uavcrop.canopy import survey
 from uavcrop.canopy.chm import chm
 from uavcrop.canopy.options import ChmOptions
+from uavcrop.canopy.points import clean
 from uavcrop.canopy.result import NoGroundError
 
 
@@ -189,7 +191,7 @@ def test_a_crop_at_a_risers_foot_keeps_its_height_in_any_tiling(measure, monkeyp
     x, _, heights = cells_of(measure(points).path)
     assert np.median(heights[(x > 11.2) & (x < 11.7)]) == pytest.approx(0.6, abs=0.08)
     assert np.nanpercentile(heights[(x > 12) & (x < 35)], 99.9) < 0.1
-    monkeypatch.setattr(survey, "TILE_POINTS", 7000)
+    monkeypatch.setattr(clean, "TILE_POINTS", 7000)
     np.testing.assert_allclose(read_raster(measure(points).path), heights, atol=1e-3)
 
 
@@ -221,13 +223,39 @@ def test_a_smooth_plot_that_the_edge_cuts_has_no_height(measure, plot):
     assert np.isnan(plot.heights_in(measure(scan([plot])).path)).mean() > 0.9
 
 
-def test_a_terrace_that_the_edge_cuts_is_ground(measure):
-    result = measure(scan([], lambda x, y: incline(x, y) + 0.9 * (x + y > 51)))
+def test_a_bank_that_the_edge_cuts_is_ground(measure):
+    result = measure(scan([], lambda x, y: incline(x, y) + np.interp(x + y, [50, 52], [0, 0.9])))
     assert result.ground_unknown == 0
 
 
+@pytest.mark.parametrize("density", [5, 20, 64])
+@pytest.mark.parametrize("depth_m", [0, 0.005])
+def test_one_sheer_step_may_be_a_smooth_crop_unless_it_has_the_soils_colour(
+    measure, tmp_path, density, depth_m
+):
+    crop = Field(24, 0, 36, 24, 0.8, depth_m=depth_m)
+    points = scan([crop], density=density)
+    with pytest.raises(NoGroundError, match="--dtm"):
+        measure(points)
+    result = measure(points, dtm_out=tmp_path / "dtm.tif")
+    assert np.isnan(crop.heights_in(result.path)).mean() > 0.9
+    assert result.ground_seen < 0.72
+    assert measure(points, image=write_mosaic(tmp_path / "bare.tif")).ground_seen > 0.95
+
+
 def test_a_gap_in_the_terrain_is_not_filled_with_a_crops_top(measure, tmp_path):
-    crop = Field(22, 0, 36, 24, 0.8, depth_m=0)
+    crop = Field(22, 0, 36, 24, 0.8)
+    smooth = replace(crop, depth_m=0)
     dtm = write_layers(tmp_path / "dtm.tif", lambda x, y: np.where(x < 22, incline(x, y), np.nan))
     assert crop.top_in(measure(scan([crop]), dtm=dtm).path) == pytest.approx(0.8, abs=0.05)
+    assert np.isnan(crop.heights_in(measure(scan([smooth]), dtm=dtm).path)).all()
     assert crop.top_in(measure(scan([]), dtm=dtm).path) < 0.05
+
+
+@pytest.mark.parametrize("density", [20, 64])
+def test_mown_grass_is_the_ground_of_a_vineyard(measure, tmp_path, density):
+    grass = everywhere(0.04, depth_m=0.01)
+    vines = [Field(3, south, 33, south + 0.7, 1.8, 0.1, 0.15) for south in np.arange(2, 22, 2.5)]
+    image = write_mosaic(tmp_path / "image.tif", [grass])
+    result = measure(scan([grass, *vines], density=density), image=image)
+    assert Field(4, 3, 32, 21, 0).top_in(result.path) == pytest.approx(1.8, abs=0.1)

@@ -14,10 +14,11 @@ from tests.canopy.surface_scenes import (
     level,
     noise,
 )
+from uavcrop.canopy import coregister as coregistration
+from uavcrop.canopy.coregister import coregister
 from uavcrop.canopy.from_dsm import chm_from_dsm
 from uavcrop.canopy.options import ChmOptions
 from uavcrop.canopy.result import NoGroundError
-from uavcrop.canopy.tie import measure
 from uavcrop.runtime.errors import InputError
 
 FOOT = 0.3048
@@ -166,7 +167,7 @@ def test_a_terrain_that_lies_to_one_side_is_moved(run, soil):
 
 
 def test_a_large_surface_is_thinned_and_still_tied(run, monkeypatch):
-    monkeypatch.setattr(measure, "MAX_CELLS", 5000)
+    monkeypatch.setattr(coregistration, "MAX_CELLS", 5000)
     result = run(MIXED, MIXED.surface() + warp(MIXED, (0.01, 0.004), 0.4))
     assert MIXED.worst_error(result.path) < 0.02
 
@@ -256,8 +257,9 @@ def test_ground_of_which_part_is_canopy_ties_on_the_rest(canopy_is_in_terrain):
     false = fields.ground + fields.crop
     ground, terrain = (true, false) if canopy_is_in_terrain else (false, true)
     error = warp(fields, (0.005, 0)) + 0.3
-    tie = measure.tie_ground(ground + error, terrain, fields.cell)
-    np.testing.assert_allclose(tie.on(error.shape, fields.cell), error, atol=0.01)
+    everywhere = np.ones(error.shape, bool)
+    fit = coregister(np.float32(ground + error), np.float32(terrain), everywhere, fields.cell)
+    np.testing.assert_allclose(fit.bias(error.shape, fields.cell), error, atol=0.01)
 
 
 @pytest.mark.parametrize(("soil_noise", "error_m"), [(0.008, 0.5), (0.025, 1.0)])
@@ -282,3 +284,29 @@ def test_a_speck_that_meets_the_terrain_by_chance_does_not_outvote_the_soil(run,
     surface[20:32, 20:32] -= 0.45
     result = run(fields, surface, image=fields.write_image(tmp_path / "image.tif"))
     assert result.offset_m == pytest.approx(0.45, abs=0.02)
+
+
+VINES = tuple((3, north, 33, north + 0.75, 1.9) for north in np.arange(2, 28, 2.25))
+TREES = tuple((x, y, x + 3, y + 3, 3.2) for x in range(2, 32, 6) for y in range(2, 26, 6))
+
+
+@pytest.mark.parametrize("plants", [VINES, TREES], ids=["vines", "trees"])
+@pytest.mark.parametrize("has_image", [False, True])
+def test_a_surface_alone_stands_on_the_grass_between_its_plants(cli, tmp_path, plants, has_image):
+    fields = Fields((36, 30), plants, hills)
+    dsm = fields.write(tmp_path / "dsm.tif", fields.surface())
+    image = fields.write_image(tmp_path / "image.tif", green=fields.crop >= 0)
+    summary = cli("chm", "--dsm", dsm, *["--image", image] * has_image, "-o", tmp_path / "chm.tif")
+    assert np.isfinite(read_raster(summary["path"])).all()
+    assert fields.worst_error(summary["path"]) < 0.04
+    assert summary["ground_seen"] == pytest.approx((fields.crop == 0).mean(), abs=0.15)
+
+
+def test_a_closed_canopy_alone_asks_for_a_terrain(cli, tmp_path):
+    dsm = CLOSED.write(tmp_path / "dsm.tif", CLOSED.surface())
+    assert "--dtm" in cli.refuses("chm", "--dsm", dsm, "-o", tmp_path / "chm.tif")
+
+
+def test_rough_land_that_lies_on_the_terrain_needs_no_offset(run):
+    fields = Fields((44, 36), ((0, 0, 20, 36, 1.4),))
+    assert run(fields, fields.surface(soil_noise=0.03)).offset_m == pytest.approx(0, abs=0.02)

@@ -5,9 +5,9 @@ import pytest
 
 from tests.builders import hills, terraces
 from tests.canopy.surface_scenes import CLOSED, MIXED, Fields, chequered, gentle, noise
-from uavcrop.canopy.lowest_ground import Ground, lowest_ground
+from uavcrop.canopy.dtm.composite import Ground, lowest_ground
+from uavcrop.canopy.dtm.season import GroundFile, season_terrain
 from uavcrop.canopy.result import NoGroundError
-from uavcrop.canopy.season_terrain import GroundFile, season_terrain
 from uavcrop.io.imagery.image import open_image
 from uavcrop.io.rasters.measures import open_elevations
 
@@ -66,7 +66,7 @@ def terrain_of(tmp_path):
         surface = fields.surface() if surface is None else surface
         dsm = open_elevations(fields.write(tmp_path / "dsm.tif", surface))
         image = open_image(fields.write_image(tmp_path / "image.tif", green))
-        season_terrain([GroundFile("May", dsm, image=image)], tmp_path / "dtm.tif")
+        season_terrain([GroundFile("May", dsm, is_surface=True, image=image)], tmp_path / "dtm.tif")
         return open_elevations(tmp_path / "dtm.tif").read(dsm.grid)
 
     return terrain_of

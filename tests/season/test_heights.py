@@ -178,7 +178,7 @@ def test_features_use_thermal_and_heights_moved_on_to_the_bands(tmp_path, source
     warmth = 31 - 7 * (fields.crop > 0) + 0.3 * noise(fields.crop.shape, 7)
     files = {"thermal": fields.write(tmp_path / "t.tif", warmth, off=(-2.25, 1.0))}
     if source == "cloud":
-        files["cloud"] = scan(fields, tmp_path / "july.las", off=off, through=0.1)
+        files["cloud"] = scan(fields, tmp_path / "july.las", off=off)
     elif source == "dsm":
         files["dsm"] = fields.write(tmp_path / "j.tif", fields.surface(), off=off)
         files["dtm"] = fields.write(tmp_path / "dtm.tif", fields.ground)
@@ -188,7 +188,7 @@ def test_features_use_thermal_and_heights_moved_on_to_the_bands(tmp_path, source
 
     table = gpd.read_parquet(tmp_path / "out" / JULY / "features.parquet")
     true = np.array([height for *_, height in fields.plots])
-    np.testing.assert_allclose(table["extra_height_mean"], true, atol=0.07)
+    np.testing.assert_allclose(table["extra_height_mean"], true, atol=0.05)
     np.testing.assert_allclose(table["extra_temperature_mean"], 31 - 7 * (true > 0), atol=0.15)
     assert sum(note.endswith("; corrected.") for note in notes) == 2
     if source != "chm":

@@ -4,24 +4,30 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from uavcrop.canopy.classes import write_classes
-from uavcrop.canopy.density import default_resolution
-from uavcrop.canopy.gaps import with_gaps_checked
-from uavcrop.canopy.ground.filters import Found, find_ground
+import numpy as np
+
+from uavcrop.canopy.dtm.interpolation import fill_voids
+from uavcrop.canopy.dtm.reuse import reuse_terrain
+from uavcrop.canopy.dtm.terrain import Terrain
+from uavcrop.canopy.dtm.uncertainty import with_uncertainty
+from uavcrop.canopy.ground.cover import Cover
+from uavcrop.canopy.ground.find import find_ground
+from uavcrop.canopy.ground.labels import Label
 from uavcrop.canopy.ground.pdal import check_pdal
 from uavcrop.canopy.options import ChmOptions
-from uavcrop.canopy.rasters import write_rasters
-from uavcrop.canopy.result import ChmResult, NoGroundError
-from uavcrop.canopy.reuse import Footing, reuse_terrain
-from uavcrop.canopy.terrain import Terrain
+from uavcrop.canopy.points.classes import write_classes
+from uavcrop.canopy.points.density import default_resolution
+from uavcrop.canopy.result import GIVE_A_TERRAIN, ChmResult, NoGroundError
+from uavcrop.canopy.surface.rasters import write_rasters
 from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.image import ImageSource, open_image
 from uavcrop.io.paths import PathLike, as_paths, optional_path
 from uavcrop.io.points.cloud import CLOUD_SUFFIXES, Cloud, open_cloud
 from uavcrop.io.provenance import record
 from uavcrop.io.rasters.geotiff import RASTER_SUFFIXES
-from uavcrop.io.rasters.measures import Measure, open_elevations
+from uavcrop.io.rasters.measures import open_elevations
 from uavcrop.io.rasters.raster import crs_if_missing
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.runtime.limits import COARSEN, check_limit
@@ -32,11 +38,10 @@ log = logging.getLogger(__name__)
 
 MAX_UNKNOWN_SHARE = 0.05
 """Up to this share of a flight may go without heights, so that one corner does not stop a whole
-survey. It is a judgement."""
+clean. It is a judgement."""
 MAX_UNKNOWN_SHARE_OF_TERRAIN = 0.5
 """Where a terrain is being made or reused, half of one is still of use: a spring flight that hides
 only its winter wheat serves every other field for the whole season."""
-GIVE_A_TERRAIN = "Give a terrain from a flight over bare soil with --dtm."
 
 
 def chm(
@@ -89,22 +94,25 @@ def chm(
     outputs = [*rasters.values(), classes_path]
     with staged(outputs, inputs, overwrite=overwrite) as staging, reusing_memory():
         found = find_ground(cloud, options, staging.scratch, runner, mosaic)
-        survey = found.survey
-        footing = _footing(found, cloud, reference, options.offset_m)
-        terrain = footing.terrain
+        clean = found.clean
+        terrain = found.terrain
+        fit: dict[str, Any] = {"offset_m": None}
+        if reference:
+            terrain, fit = reuse_terrain(terrain, reference, cloud, options.offset_m)
+        terrain = replace(_judged(terrain, found.cover, cloud), seen=found.terrain.seen)
         _check_unknown(terrain, cloud, is_for_terrain=bool(reference) or "dtm" in rasters)
 
-        res_m = options.res_m or default_resolution(survey.density)
-        grid = Grid.covering(None, survey.bounds, res_m)
+        res_m = options.res_m or default_resolution(clean.density)
+        grid = Grid.covering(None, clean.bounds, res_m)
         grid.check_size(str(cloud), remedy=COARSEN)
-        made = record("chm", inputs, options=replace(options, res_m=res_m), **footing.fit)
+        made = record("chm", inputs, options=replace(options, res_m=res_m), **fit)
         paths = {name: staging[path] for name, path in rasters.items()}
         tin = options.surface == "tin"
-        write_rasters(paths, cloud, survey, terrain, grid, tin=tin, made=made, runner=runner)
+        write_rasters(paths, cloud, clean, terrain, grid, tin=tin, made=made, runner=runner)
         if classes_path:
             own_test = None if reference else found.point_test
             make_test = own_test or terrain.ground_test
-            write_classes(cloud, survey, make_test(), staging[classes_path])
+            write_classes(cloud, clean, make_test(), staging[classes_path])
 
     seen_share = float(found.terrain.seen.sum() / terrain.covered.sum())
     log.info("Ground was seen under %.0f%% of the cloud.", 100 * seen_share)
@@ -115,10 +123,10 @@ def chm(
         ground_seen=seen_share,
         ground_unknown=float(terrain.unknown.sum() / terrain.covered.sum()),
         points=cloud.count,
-        strays=cloud.count - survey.kept,
-        density=survey.density,
+        strays=cloud.count - clean.kept,
+        density=clean.density,
         noise_m=terrain.noise_m,
-        **footing.fit,
+        **fit,
     )
 
 
@@ -141,19 +149,16 @@ def _open(clouds: PathLike | Sequence[PathLike], options: ChmOptions) -> Cloud:
     return cloud
 
 
-def _footing(
-    found: Found, cloud: Cloud, reference: Measure | None, offset_m: float | None
-) -> Footing:
-    """The terrain to measure from, with the parts marked that cannot be trusted."""
-    if reference:
-        footing = reuse_terrain(found.terrain, reference, cloud, offset_m)
-    else:
-        footing = Footing(found.terrain, found.terrain.seen, {"offset_m": None})
-    if not footing.known.any():
+def _judged(terrain: Terrain, cover: Cover | None, cloud: Cloud) -> Terrain:
+    """The terrain with the parts marked that cannot be trusted."""
+    if not terrain.seen.any():
         raise NoGroundError(f"{cloud} shows no soil: it is all closed canopy. {GIVE_A_TERRAIN}")
-    if found.canopy is None:
-        return footing
-    return replace(footing, terrain=with_gaps_checked(footing.terrain, footing.known, found.canopy))
+    if cover is None:
+        return terrain
+    canopy = np.where(terrain.covered, fill_voids(cover.canopy), np.nan)
+    is_object = cover.labelled(Label.OBJECT)
+    judged = with_uncertainty(terrain.height, terrain.seen, [canopy], terrain.cell_m, is_object)
+    return replace(terrain, height=judged.height, unknown=terrain.unknown | judged.unknown)
 
 
 def _check_unknown(terrain: Terrain, cloud: Cloud, *, is_for_terrain: bool) -> None:

@@ -1,6 +1,5 @@
 """Canopy height from a surface and a terrain raster, for flights with no LiDAR."""
 
-import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,13 +7,14 @@ from typing import Any
 import numpy as np
 from affine import Affine
 
-from uavcrop.canopy.dsm.survey import Sources, survey_surface
-from uavcrop.canopy.dsm.units import in_one_unit
+from uavcrop.canopy.coregister import SAME_LEVEL_M, Coregistration, coregister, thinning_step
+from uavcrop.canopy.dtm.season import GroundFile, season_terrain
+from uavcrop.canopy.geometry import opened
+from uavcrop.canopy.ground.dsm import dsm_cells, judged_cell_m, soil_cells
+from uavcrop.canopy.ground.segments import Cells
 from uavcrop.canopy.options import ChmOptions
-from uavcrop.canopy.result import ChmResult, NoGroundError
-from uavcrop.canopy.tie.fit import Tie
-from uavcrop.canopy.tie.measure import tie_surface
-from uavcrop.canopy.tie.slide import Slide, slid
+from uavcrop.canopy.result import GIVE_A_TERRAIN, ChmResult, NoGroundError, reported
+from uavcrop.canopy.units import in_one_unit
 from uavcrop.geo.grid import Grid, Window
 from uavcrop.io.imagery.image import Image, ImageSource, open_image
 from uavcrop.io.paths import PathLike, as_path
@@ -27,8 +27,6 @@ from uavcrop.runtime.errors import require
 from uavcrop.runtime.limits import COARSEN
 from uavcrop.runtime.runner import LOCAL, Runner
 
-log = logging.getLogger(__name__)
-
 TILE = 1024
 TALLEST_M = 120.0
 """No tree is taller. A greater difference comes from a fill that was blended into an edge."""
@@ -36,31 +34,32 @@ MAX_UNCHECKED_TILT_M = 0.3
 """A crop's own height varies by about this much across a field, so less is no sign of a lean."""
 CONTROLLED_M = 0.1
 """A flight that lies this near to its terrain on bare ground shares its ground control."""
+ON_TERRAIN_RATIO = 5
+"""Of the cells on the terrain to those beneath it. Noise of 3 cm gives 19, and a crossing 2."""
 
 
 @dataclass(frozen=True)
 class _Heights:
-    """The tied difference of a surface and a terrain, on the output's grid."""
+    """The difference of a surface and a co-registered terrain, on the output's grid."""
 
     surface: Measure
     terrain: Measure
     grid: Grid
-    tie: Tie
-    slide: Slide
+    fit: Coregistration
 
     def read(self, window: Window) -> np.ndarray:
         """Metres, which are negative where the surface lies below the terrain."""
         pixel_m = self.grid.pixel_m
         part = self.grid.part(window)
-        sideways = Affine.translation(self.slide.right_m / pixel_m, self.slide.down_m / pixel_m)
+        sideways = Affine.translation(*np.divide(self.fit.shift_m, pixel_m))
         terrain = self.terrain.read(replace(part, transform=part.transform @ sideways))
-        tie = self.tie.on(part.shape, pixel_m, window.row, window.col)
-        return np.asarray(self.surface.read(part) - terrain - tie)
+        bias = self.fit.bias(part.shape, pixel_m, window.row, window.col)
+        return np.asarray(self.surface.read(part) - terrain - bias)
 
 
 def chm_from_dsm(
     dsm: PathLike,
-    dtm: PathLike,
+    dtm: PathLike | None,
     output: PathLike,
     options: ChmOptions = ChmOptions(),
     *,
@@ -68,13 +67,13 @@ def chm_from_dsm(
     overwrite: bool = False,
     runner: Runner = LOCAL,
 ) -> ChmResult:
-    """Write canopy height in metres: a surface less a terrain, tied together on bare ground.
+    """Write canopy height in metres: a surface less a terrain, matched on bare ground.
 
     Raises NoGroundError if nothing shows the soil and `options` gives no offset.
 
     Args:
         dsm: The flight's surface model.
-        dtm: The terrain, from this flight or another.
+        dtm: The terrain, from this flight or another. With None, it is found between the plants.
         output: The GeoTIFF to write. It is on the DSM's grid unless `options` sets a cell size.
         options: The cell size, the offset if it is known, and the files' CRS and units.
         image: The orthomosaic of the DSM's date, which helps to tell soil from plants.
@@ -84,11 +83,13 @@ def chm_from_dsm(
     output = Path(output)
     require_suffix(output, RASTER_SUFFIXES)
     surface = open_elevations(as_path(dsm), options.z_unit, options.crs)
-    terrain = _open_terrain(as_path(dtm), options)
+    terrain = None if dtm is None else _open_terrain(as_path(dtm), options)
     grid = surface.grid.in_metres(options.res_m) if options.res_m else surface.grid
     grid.check_size(str(surface), remedy=COARSEN)
-    terrain.raster.require_overlap(grid, surface)
-    inputs = [*surface.paths, *terrain.paths]
+    inputs = [*surface.paths]
+    if terrain:
+        terrain.raster.require_overlap(grid, surface)
+        inputs += terrain.paths
     mosaic = None
     if image is not None:
         mosaic = open_image(image)
@@ -96,14 +97,28 @@ def chm_from_dsm(
         inputs += mosaic.paths
 
     with staged([output], inputs, overwrite=overwrite) as staging:
-        if options.offset_m is None:
-            heights = _tied(surface, terrain, mosaic, grid, runner)
-            fit = _reported(heights)
+        summary: dict[str, Any] = {"offset_m": options.offset_m}
+        if terrain is None:
+            require(options.offset_m is None, "--offset is measured from a terrain. Give --dtm.")
+            terrain, summary["ground_seen"] = _own_terrain(surface, mosaic, staging.scratch, runner)
+            heights = _Heights(surface, terrain, grid, Coregistration(0))
+        elif options.offset_m is None:
+            heights = _coregistered(surface, terrain, mosaic, grid, runner)
+            summary = reported(heights.fit, surface, terrain)
+            summary["ground_seen"] = heights.fit.ground_share
         else:
-            heights = _Heights(surface, terrain, grid, Tie.level(options.offset_m), Slide())
-            fit = {"offset_m": options.offset_m}
-        _write(heights, staging[output], record("chm", inputs, options=options, **fit), runner)
-    return ChmResult(output, grid.pixel_m, **fit)
+            heights = _Heights(surface, terrain, grid, Coregistration(options.offset_m))
+        _write(heights, staging[output], record("chm", inputs, options=options, **summary), runner)
+    return ChmResult(output, grid.pixel_m, **summary)
+
+
+def _own_terrain(
+    surface: Measure, image: Image | None, scratch: Path, runner: Runner
+) -> tuple[Measure, float]:
+    """The terrain that a DSM shows between its plants, and the share of it that was seen."""
+    file = GroundFile(str(surface), surface, is_surface=True, image=image)
+    found = season_terrain([file], scratch / "dtm.tif", remedy=GIVE_A_TERRAIN, runner=runner)
+    return open_measure(scratch / "dtm.tif"), found.seen_share
 
 
 def _open_terrain(path: Path, options: ChmOptions) -> Measure:
@@ -114,58 +129,50 @@ def _open_terrain(path: Path, options: ChmOptions) -> Measure:
     return replace(terrain, unit_is_assumed=stated is None)
 
 
-def _tied(
+def _coregistered(
     surface: Measure, terrain: Measure, image: Image | None, grid: Grid, runner: Runner
 ) -> _Heights:
-    first = Sources(surface, terrain, image)
-    overlay = survey_surface(first, grid, runner)
+    fine = grid.coarser(judged_cell_m(surface) / grid.pixel_m)
+    kept = fine.coarser(thinning_step(fine.height * fine.width))
+    cells, ground = dsm_cells(surface, image, kept, runner, terrain)
     require(
-        np.isfinite(overlay.difference).any(),
+        np.isfinite(cells.level - ground).any(),
         f"{terrain} shares no ground with {surface}. Check that both show one site.",
     )
-    sources = in_one_unit(first, terrain, overlay)
-    if sources is not first:
-        overlay = survey_surface(sources, grid, runner)
-    overlay, slide = slid(overlay)
-    tie = tie_surface(overlay)
-    remedy = "Give how far it lies above the terrain with --offset (0 if they share a datum)"
-    if tie is None:
+    converted = in_one_unit(surface, terrain, cells, ground)
+    if converted != (surface, terrain):
+        surface, terrain = converted
+        cells, ground = dsm_cells(surface, image, kept, runner, terrain)
+
+    stable = soil_cells(cells) | _lies_on(ground, cells)
+    fit = coregister(cells.level, ground, stable, cells.cell_m)
+    if fit is None:
         use_image = "" if image else ", or give its orthomosaic with --image"
         raise NoGroundError(
-            f"{surface} shows no bare ground to tie it to {terrain}: its lowest parts look like "
-            f"a closed canopy. {remedy}{use_image}."
+            f"{surface} shows no bare ground to match it to {terrain}: its lowest parts look like "
+            "a closed canopy. Give how far it lies above the terrain with --offset (0 if they "
+            f"share a datum){use_image}."
         )
-    is_controlled = abs(tie.offset_m) + tie.tilt_m < CONTROLLED_M
-    if tie.unchecked_tilt_m > MAX_UNCHECKED_TILT_M and not is_controlled:
+    is_controlled = abs(fit.offset_m) + fit.tilt_m < CONTROLLED_M
+    if fit.unchecked_tilt_m > MAX_UNCHECKED_TILT_M and not is_controlled:
         raise NoGroundError(
             f"{surface} shows bare ground in too small a part to tell how it leans, and its crops "
-            f"slope by {tie.unchecked_tilt_m:.1f} m, which may be that lean. Process it with "
-            f"ground control points. If it does not lean, give --offset {tie.offset_m:.2f}."
+            f"slope by {fit.unchecked_tilt_m:.1f} m, which may be that lean. Process it with "
+            f"ground control points. If it does not lean, give --offset {fit.offset_m:.2f}."
         )
-    return _Heights(sources.surface, sources.terrain or terrain, grid, tie, slide)
+    return _Heights(surface, terrain, grid, fit)
 
 
-def _reported(heights: _Heights) -> dict[str, Any]:
-    """Tell the user of the fit, and return it as fields of the result."""
-    tie = heights.tie
-    if heights.slide.length_m:
-        log.info("%s is moved %.1f m sideways to fit.", heights.terrain, heights.slide.length_m)
-    log.info(
-        "%s is tied to %s on the %.1f%% that is bare ground, by %s. The residual is %.3f m.",
-        heights.surface,
-        heights.terrain,
-        100 * tie.ground_share,
-        tie,
-        tie.residual_m,
-    )
-    return {
-        "offset_m": tie.offset_m,
-        "tilt_m": tie.tilt_m,
-        "dome_m": tie.dome_m,
-        "residual_m": tie.residual_m,
-        "sideways_m": heights.slide.length_m,
-        "ground_seen": tie.ground_share,
-    }
+def _lies_on(ground: np.ndarray, cells: Cells) -> np.ndarray:
+    """Where a flight with ground control meets the terrain, however rough it looks there.
+
+    Without such control, a canopy would cross the terrain, and part of it lie beneath.
+    """
+    difference = cells.level - ground
+    is_level = np.abs(difference) <= SAME_LEVEL_M / 2
+    is_controlled = is_level.sum() > ON_TERRAIN_RATIO * (difference < -SAME_LEVEL_M / 2).sum()
+    is_leaves = (cells.green > 1) & (cells.roughness > cells.limits.soil_m)
+    return np.asarray(opened(is_level & ~is_leaves, 3) & is_controlled)
 
 
 def _write(heights: _Heights, path: Path, made: dict[str, Any], runner: Runner) -> None:

@@ -25,12 +25,3 @@ def green_score(image: Image | None, grid: Grid) -> np.ndarray:
         return np.full(grid.shape, np.nan, np.float32)
     limit = GREEN_NDVI if greenness_index(image.names) == "ndvi" else GREEN_EXCESS
     return np.asarray(read_greenness(image, grid) / limit, np.float32)
-
-
-def greenness(score: np.ndarray) -> np.ndarray:
-    """1 where the image shows plants, 0 where it shows none, and NaN where it cannot tell.
-
-    Args:
-        score: The result of `green_score`.
-    """
-    return np.asarray(np.heaviside(score - 1, np.nan), np.float32)

@@ -1,9 +1,15 @@
 """What `chm` reports."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from uavcrop.canopy.coregister import Coregistration
 from uavcrop.runtime.errors import InputError
+
+log = logging.getLogger(__name__)
+
+GIVE_A_TERRAIN = "Give a terrain from a flight over bare soil with --dtm."
 
 
 class NoGroundError(InputError):
@@ -39,6 +45,20 @@ class ChmResult:
     dome_m: float | None = None
     """How far it bulged beyond that lean, which is also removed. A bowl is negative."""
     residual_m: float | None = None
-    """The standard deviation of the bare ground about the DTM, once the two are tied."""
+    """The standard deviation of the bare ground about the DTM, once the two are co-registered."""
     sideways_m: float | None = None
     """How far the DTM was moved sideways to fit the flight."""
+
+
+def reported(fit: Coregistration, flight: object, terrain: object) -> dict[str, float]:
+    """Tell the user of the `fit` of a `flight` to a `terrain`, and return its summary."""
+    if fit.sideways_m:
+        log.info("%s is moved %.1f m sideways to fit.", terrain, fit.sideways_m)
+    log.info(
+        "%s is matched to %s on bare ground, by %s. The residual is %.3f m.",
+        flight,
+        terrain,
+        fit,
+        fit.residual_m,
+    )
+    return fit.summary

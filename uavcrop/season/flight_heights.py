@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from uavcrop.canopy.chm import chm
+from uavcrop.canopy.coregister import Coregistration
 from uavcrop.canopy.from_dsm import chm_from_dsm
 from uavcrop.canopy.options import ChmOptions
 from uavcrop.canopy.result import ChmResult, NoGroundError
-from uavcrop.canopy.tie.fit import Tie
 from uavcrop.drawing.wording import percent
 from uavcrop.geo.grid import Window
 from uavcrop.io.imagery.image import Image
@@ -184,8 +184,8 @@ def _measured(survey: Survey, footing: Footing, output: Path, runner: Runner) ->
 def _terrain_notes(date: datetime.date, footing: Footing, result: ChmResult) -> list[str]:
     if result.offset_m is None:
         return []
-    tie = Tie((), result.offset_m, result.tilt_m or 0.0, result.dome_m or 0.0)
-    note = f"Heights of {date} stand on {footing.description}, less {tie}"
+    fit = Coregistration(result.offset_m, result.tilt_m or 0.0, result.dome_m or 0.0)
+    note = f"Heights of {date} stand on {footing.description}, less {fit}"
     if result.residual_m is not None:
         note += f"; bare ground then fits to {result.residual_m:.2f} m"
     return [f"{note}."]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from uavcrop.canopy.season_terrain import GroundFile, season_terrain
+from uavcrop.canopy.dtm.season import GroundFile, season_terrain
 from uavcrop.io.rasters.measures import open_elevations, open_heights, open_measure
 from uavcrop.season.alignment import Aligned, align_layer, shift_in
 from uavcrop.season.checks import Inputs
@@ -129,7 +129,7 @@ def _raster_files(inputs: Inputs, surveyed: list[Flight]) -> list[GroundFile]:
             files[flight.dtm] = GroundFile(f"{flight.dtm.name} ({flight.date})", terrain)
         elif flight.dsm:
             surface = open_elevations(flight.dsm, flight.z_unit, flight.crs)
-            files[flight.dsm] = GroundFile(str(flight.date), surface, image=image)
+            files[flight.dsm] = GroundFile(str(flight.date), surface, is_surface=True, image=image)
     return list(files.values())
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavcrop.canopy.bridge import bridge
+from uavcrop.canopy.dtm.interpolation import fill_voids
+from uavcrop.canopy.geometry import rises
 from uavcrop.canopy.ground.levels import MAX_NOISE_M, Arguments, measure_cells
-from uavcrop.canopy.ground.morphology import rises
-from uavcrop.canopy.points import Frame, cell_of, locate
-from uavcrop.canopy.survey import Survey
+from uavcrop.canopy.points.clean import CleanCloud
+from uavcrop.canopy.points.records import Frame, cell_of, locate
 from uavcrop.geo.grid import Grid, Window
 from uavcrop.runtime.compiled import kernel
 from uavcrop.runtime.runner import Runner
@@ -27,7 +27,7 @@ BEND_QUARTILE = 0.78
 MEAN_SHIFTS = 3
 USUAL_NOISE_M = 0.02
 """Assumed where no ground shows the noise. Drone scanners range to 2 or 3 cm."""
-HIT_BAND_M = 2 * USUAL_NOISE_M
+SOIL_BAND_M = 2 * USUAL_NOISE_M
 """Returns from the soil lie this near it."""
 PROFILE_POINTS = 32
 """In a fuller cell, a sample of about this many returns gives the shape of them all."""
@@ -56,7 +56,7 @@ class Layers:
     lowest: np.ndarray
     """The lowest return, with the slope taken out, above the cloud's origin."""
     over_lowest: np.ndarray
-    """How far above it the next return lies, beyond `HIT_BAND_M`. It is infinite for none."""
+    """How far above it the next return lies, beyond `SOIL_BAND_M`. It is infinite for none."""
     mean: np.ndarray
     """The mean of all the cell's returns, above the cloud's origin."""
     scatter: np.ndarray
@@ -79,18 +79,18 @@ class Layers:
         return min(self.noise_m, float(np.median(self.spread[well_hit])) / LAYER_SPREAD)
 
 
-def measure_layers(survey: Survey, grid: Grid, lowest: np.ndarray, runner: Runner) -> Layers:
+def measure_layers(clean: CleanCloud, grid: Grid, lowest: np.ndarray, runner: Runner) -> Layers:
     """Find each cell's lowest layer, in one pass over the points.
 
     Args:
-        survey: The points.
+        clean: The points.
         grid: The cells, in working metres.
         lowest: Each cell's lowest return, in metres above the cloud's origin.
         runner: Works on the tiles.
     """
     cell_m = float(grid.transform.a)
-    southward, eastward = rises(bridge(lowest))
-    points_per_cell = survey.density * cell_m**2
+    southward, eastward = rises(fill_voids(lowest))
+    points_per_cell = clean.density * cell_m**2
     noise_m = _ranging_noise(lowest, points_per_cell)
     sampled_share = PROFILE_POINTS / points_per_cell
 
@@ -98,7 +98,7 @@ def measure_layers(survey: Survey, grid: Grid, lowest: np.ndarray, runner: Runne
         slopes = southward[window.slices].flatten(), eastward[window.slices].flatten()
         return *slopes, noise_m, sampled_share
 
-    return Layers(cell_m, noise_m, *measure_cells(survey, grid, runner, _layers, arguments))
+    return Layers(cell_m, noise_m, *measure_cells(clean, grid, runner, _layers, arguments))
 
 
 def _ranging_noise(lowest: np.ndarray, points_per_cell: float) -> float:
@@ -156,7 +156,7 @@ def _layers(
     over_lowest = np.full(size, np.inf, np.float32)
     for i in range(kept):
         over = heights[i] - lowest[cells[i]]
-        over_lowest[cells[i]] = min(over_lowest[cells[i]], over if over > HIT_BAND_M else np.inf)
+        over_lowest[cells[i]] = min(over_lowest[cells[i]], over if over > SOIL_BAND_M else np.inf)
     lowest[np.isinf(lowest)] = np.nan
     mean, scatter, skewness, nugget = _profile(level, cells, parts, heights)
     return (

@@ -5,23 +5,23 @@ from functools import partial
 
 import numpy as np
 
-from uavcrop.canopy.points import GROUND, Frame, cell_of
-from uavcrop.canopy.spill import Slices
-from uavcrop.canopy.survey import Survey, tile_side
-from uavcrop.canopy.terrain import SLOPE_ALLOWANCE, Surface, height_above, surface_under
+from uavcrop.canopy.dtm.terrain import SLOPE_ALLOWANCE, Surface, height_above, surface_under
+from uavcrop.canopy.points.clean import CleanCloud, tile_side
+from uavcrop.canopy.points.records import GROUND, Frame, cell_of
+from uavcrop.canopy.points.store import Slices
 from uavcrop.geo.grid import Grid, Window
 from uavcrop.runtime.compiled import kernel
 from uavcrop.runtime.runner import Runner
 
 MAX_NOISE_M = 0.1
-"""Survey scanners range to a few centimetres. Any more scatter is that of the land itself."""
+"""CleanCloud scanners range to a few centimetres. Any more scatter is that of the land itself."""
 
 Arguments = tuple[object, ...]
 TileMeasure = Callable[..., tuple[np.ndarray, ...]]
 
 
 def measure_cells(
-    survey: Survey,
+    clean: CleanCloud,
     grid: Grid,
     runner: Runner,
     measure: TileMeasure,
@@ -30,15 +30,15 @@ def measure_cells(
     """Run a kernel over every tile, and join its results into float32 arrays of the grid's shape.
 
     Args:
-        survey: The points.
+        clean: The points.
         grid: The cells, in working metres.
         runner: Works on the tiles.
         measure: Takes a tile's records, its frame and any further arguments. It returns arrays
             with a value for each of the tile's cells.
         arguments: Gives those further arguments for a tile.
     """
-    windows = grid.window.tiles(tile_side(grid, survey.density))
-    tasks = [(survey.spill.slices(grid, window), arguments(window)) for window in windows]
+    windows = grid.window.tiles(tile_side(grid, clean.density))
+    tasks = [(clean.store.slices(grid, window), arguments(window)) for window in windows]
     tiles = runner.map(partial(_measure_tile, measure), tasks, "Ground")
     wholes: list[np.ndarray] = []
     for window, parts in zip(windows, tiles, strict=True):
@@ -54,15 +54,17 @@ def _measure_tile(measure: TileMeasure, task: tuple[Slices, Arguments]) -> tuple
     return measure(slices.load(), slices.frame, *arguments)
 
 
-def lowest_and_classed(survey: Survey, grid: Grid, runner: Runner) -> tuple[np.ndarray, np.ndarray]:
+def lowest_and_classed(
+    clean: CleanCloud, grid: Grid, runner: Runner
+) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's lowest return, and the mean of those classed as ground. NaN stands for none.
 
     Args:
-        survey: The points.
+        clean: The points.
         grid: The cells, in working metres.
         runner: Works on the tiles.
     """
-    lowest, classed = measure_cells(survey, grid, runner, _lowest_and_classed)
+    lowest, classed = measure_cells(clean, grid, runner, _lowest_and_classed)
     return lowest, classed
 
 
@@ -84,12 +86,16 @@ def _lowest_and_classed(points: np.ndarray, frame: Frame) -> tuple[np.ndarray, n
 
 
 def mean_ground(
-    survey: Survey, grid: Grid, runner: Runner, provisional: np.ndarray, tolerance_m: float | None
+    clean: CleanCloud,
+    grid: Grid,
+    runner: Runner,
+    provisional: np.ndarray,
+    tolerance_m: float | None,
 ) -> tuple[np.ndarray, float]:
     """The mean of each cell's ground points, with the slope taken out, and their noise in metres.
 
     Args:
-        survey: The points.
+        clean: The points.
         grid: The cells, in working metres.
         runner: Works on the tiles.
         provisional: A first estimate of the ground in every cell, in metres.
@@ -97,10 +103,10 @@ def mean_ground(
     """
 
     def arguments(window: Window) -> Arguments:
-        surface = surface_under(grid.part(window), provisional, grid, survey.spill.origin)
+        surface = surface_under(grid.part(window), provisional, grid, clean.store.origin)
         return surface, tolerance_m is None, tolerance_m or 0.0
 
-    offsets, spreads = measure_cells(survey, grid, runner, _residuals, arguments)
+    offsets, spreads = measure_cells(clean, grid, runner, _residuals, arguments)
     noise_m = float(np.nanmedian(spreads)) if np.isfinite(spreads).any() else 0.0
     return provisional + offsets, min(noise_m, MAX_NOISE_M)
 

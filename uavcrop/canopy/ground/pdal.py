@@ -11,14 +11,13 @@ import laspy
 import numpy as np
 from pyproj import CRS
 
-from uavcrop.canopy.ground.classified import classified_ground
-from uavcrop.canopy.ground.levels import lowest_and_classed
-from uavcrop.canopy.ground.protocol import Ground, Search
-from uavcrop.canopy.points import GROUND, UNCLASSIFIED_CLASS, PointTest, one_of
-from uavcrop.canopy.spill import spill_cloud
+from uavcrop.canopy.points.clean import CleanCloud
+from uavcrop.canopy.points.records import UNCLASSIFIED_CLASS
+from uavcrop.canopy.points.store import store_cloud
 from uavcrop.io.points.cloud import Cloud
 from uavcrop.io.points.file import CloudFile
 from uavcrop.runtime.errors import InputError, SetupError, require
+from uavcrop.runtime.runner import Runner
 
 LOCAL_METRES = CRS.from_wkt('LOCAL_CS["working metres",UNIT["metre",1]]')
 DEFAULT_FILTERS = [{"type": "filters.smrf"}]
@@ -26,23 +25,26 @@ WIRING_KEYS = ("tag", "inputs")
 """These join a filter to the stages of the user's pipeline, whose readers are left out."""
 
 
-def pdal_ground(search: Search) -> Ground:
-    """The mean of each cell's points that PDAL classes as ground.
+def classed_by_pdal(
+    cloud: Cloud, clean: CleanCloud, pipeline: Path | None, scratch: Path, runner: Runner
+) -> CleanCloud:
+    """The same points, with those that PDAL classes as ground marked so.
 
     Args:
-        search: The cloud, the cells to find the ground in, and any pipeline of the user's.
+        cloud: The files.
+        clean: Their points.
+        pipeline: The user's, if any.
+        scratch: A folder for working files.
+        runner: Works on the tiles.
     """
-    spill = spill_cloud(_classed_cloud(search), search.scratch / "classed", search.runner)
-    require(spill.has_ground, "PDAL classed no point as ground. Check the pipeline.")
-    survey = replace(search.survey, spill=spill)
-    _, classed = lowest_and_classed(survey, search.grid, search.runner)
-    ground = classified_ground(replace(search, survey=survey, classed=classed))
-
-    def point_test() -> PointTest:
-        points = spill.slices(search.grid, search.grid.window).load()
-        return one_of(points[points["kind"] == GROUND])
-
-    return replace(ground, point_test=point_test)
+    source = scratch / "for-pdal.las"
+    _export(cloud, clean, source)
+    classed = _run(source, pipeline, scratch / "from-pdal.las")
+    store = store_cloud(
+        replace(cloud, files=(classed,), crs=LOCAL_METRES), scratch / "classed", runner
+    )
+    require(store.has_ground, "PDAL classed no point as ground. Check the pipeline.")
+    return replace(clean, store=store)
 
 
 def check_pdal(pipeline: Path | None) -> None:
@@ -84,13 +86,10 @@ def _filters(pipeline: Path | None) -> list[dict[str, Any]]:
     return filters
 
 
-def _classed_cloud(search: Search) -> Cloud:
-    source = search.scratch / "for-pdal.las"
-    result = search.scratch / "from-pdal.las"
-    _export(search, source)
+def _run(source: Path, pipeline: Path | None, result: Path) -> CloudFile:
     stages = [
         {"type": "readers.las", "filename": str(source)},
-        *_filters(search.pipeline),
+        *_filters(pipeline),
         {"type": "writers.las", "filename": str(result), "forward": "header,scale,offset"},
     ]
     run = subprocess.run(
@@ -102,23 +101,21 @@ def _classed_cloud(search: Search) -> Cloud:
     )
     require(run.returncode == 0, f"PDAL failed: {run.stderr.strip()[-500:]}")
     with laspy.open(result) as reader:
-        classed = CloudFile(result, reader.header, LOCAL_METRES, 1.0)
-    return replace(search.cloud, files=(classed,), crs=LOCAL_METRES)
+        return CloudFile(result, reader.header, LOCAL_METRES, 1.0)
 
 
-def _export(search: Search, path: Path) -> None:
-    """PDAL gets the points in metres and levelled, without strays or classes."""
-    cloud = search.cloud
+def _export(cloud: Cloud, clean: CleanCloud, path: Path) -> None:
+    """PDAL gets the points in metres and levelled, without outliers or classes."""
     header = laspy.LasHeader(point_format=6, version="1.4")
     header.scales = np.full(3, 0.001)
     header.offsets = cloud.origin
     header.global_encoding.wkt = True
-    is_stray = search.survey.stray_test()
+    is_outlier = clean.outlier_test()
     with laspy.open(path, "w", header=header) as writer:
         for file in cloud.files:
             for chunk in file.chunks(whole=True):
-                points = search.survey.spill.as_loaded(cloud, file, chunk)
-                kept = ~is_stray(points)
+                points = clean.store.as_loaded(cloud, file, chunk)
+                kept = ~is_outlier(points)
                 copy = laspy.ScaleAwarePointRecord.zeros(int(kept.sum()), header=header)
                 copy.X = points["x"][kept]
                 copy.Y = points["y"][kept]

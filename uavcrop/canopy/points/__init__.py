@@ -1,0 +1,1 @@
+"""A cloud's points on disk: sorted into squares, with strips levelled and outliers marked."""

@@ -1,0 +1,1 @@
+"""The canopy's top, from the highest returns."""
