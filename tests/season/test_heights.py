@@ -9,10 +9,10 @@ import rasterio
 from benchmarks import heights as benchmark
 from tests.builders import NORTH, WEST, hills, plot, transform, write_cloud, write_vector
 from tests.canopy.surface_scenes import CLOSED, chequered, noise
+from uavcrop.canopy import flights as flight_heights
 from uavcrop.canopy.result import NoGroundError
 from uavcrop.io.rasters.measures import open_measure
 from uavcrop.runtime.runner import Runner
-from uavcrop.season import flight_heights
 from uavcrop.season.checks import open_inputs
 from uavcrop.season.file import read_season
 from uavcrop.season.journal import Journal
@@ -50,12 +50,11 @@ def write_season(folder, flights, head=""):
     return folder / "season.toml"
 
 
-def scan(fields, path, lift=0.0, off=(0, 0), through=0.0):
-    """A cloud of 64 points per m², of which the share `through` passes the crops."""
+def scan(fields, path, lift=0.0, off=(0, 0)):
+    """A cloud of 64 points per m², none of which gets through a crop."""
     fine = replace(fields, cell=0.125)
     x, south = fine.places
-    passes = np.random.default_rng(0).random(x.shape) < through
-    z = np.where(passes, fine.ground, fine.surface()) + lift
+    z = fine.surface() + lift
     return write_cloud(path, x.ravel() + off[0], 100 - south.ravel() + off[1], z.ravel())
 
 

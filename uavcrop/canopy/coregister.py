@@ -24,7 +24,7 @@ RISER_M = 2.0  # cells this far apart span a terrace's riser
 # These three were set on synthetic slopes, hills and terraces.
 MIN_PAIRS = 300
 LEAST_GAIN = 0.08
-COST_PER_METRE = 0.01  # along a straight terrace all shifts fit alike, and the least wins
+COST_PER_METRE = 0.04  # along a straight terrace all shifts fit alike, and the least wins
 
 PRIOR_BIAS_M = 3.0  # the ridge prior: far more than a flight leans or bulges
 PATCH_M = 3.0  # cells this near share their errors, such as a wheel rut, and count as one

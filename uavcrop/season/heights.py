@@ -1,23 +1,24 @@
-"""The steps that give every flight its canopy heights, on the season's terrain.
-
-Each cloud is first modelled on its own ground. The season's terrain is then the lowest credible
-ground of all flights. A cloud is decoded again only if that is better than its own.
-"""
+"""The steps that give every flight its canopy heights, and move them on to its image."""
 
 import datetime
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from uavcrop.canopy.dtm.season import GroundFile, season_terrain
-from uavcrop.io.rasters.measures import open_elevations, open_heights, open_measure
-from uavcrop.season.alignment import Aligned, align_layer, shift_in
+from uavcrop.canopy import flights
+from uavcrop.canopy.dtm.season import season_terrain
+from uavcrop.canopy.flights import TERRAIN_FILE, ChosenTerrain, HeightSource, OwnGround
+from uavcrop.io.imagery.image import Image
+from uavcrop.io.rasters.datasets import close_datasets
+from uavcrop.io.rasters.measures import open_heights, open_measure
+from uavcrop.io.staging import staged
+from uavcrop.register.images import move_in_place
+from uavcrop.register.matching import Shift
+from uavcrop.runtime.runner import Runner
+from uavcrop.season.alignment import Aligned, align_layer, layer_subject, measure_offset, shift_in
 from uavcrop.season.checks import Inputs
-from uavcrop.season.flight_heights import Footing, OwnGround, Survey, canopy_height, own_ground
 from uavcrop.season.options import Flight
 from uavcrop.season.step import Later, Output, Step
-
-TERRAIN_FILE = "terrain.tif"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def measure_heights(inputs: Inputs, aligned: Aligned, folder: Path) -> Heights:
         folder: The run's output folder.
     """
     surveyed = [flight for flight in inputs.season.flights if flight.cloud or flight.dsm]
-    steps, footings = _footings(inputs, surveyed, folder)
+    steps, terrains = _terrain_steps(inputs, surveyed, folder)
     layers: dict[datetime.date, Any] = {}
     for flight in surveyed:
         output = folder / str(flight.date) / "chm.tif"
@@ -48,8 +49,8 @@ def measure_heights(inputs: Inputs, aligned: Aligned, folder: Path) -> Heights:
         step = Step(
             f"Canopy height {flight.date}",
             canopy_height,
-            survey=_survey(inputs, flight),
-            footing=footings[flight.date],
+            source=_source(inputs, flight),
+            chosen=terrains[flight.date],
             output=Output(output),
             align_to=aligned.images[flight.date] if inputs.season.register_dates else None,
             fallback=Later(shift_in, bands_offset),
@@ -68,91 +69,75 @@ def measure_heights(inputs: Inputs, aligned: Aligned, folder: Path) -> Heights:
     return Heights(steps, layers)
 
 
-def _footings(
+def canopy_height(
+    source: HeightSource,
+    chosen: ChosenTerrain,
+    output: Path,
+    align_to: Image | None,
+    fallback: Shift | None,
+    runner: Runner,
+) -> dict[str, list[str]]:
+    """Write one flight's heights, and return notes on their terrain and their place.
+
+    Args:
+        source: The flight.
+        chosen: What its heights stand on.
+        output: The GeoTIFF to write.
+        align_to: The image that they should lie on, or None to trust their georeference.
+        fallback: How to move them if they cannot be matched to that image.
+        runner: Works on the tiles.
+    """
+    with staged([output], overwrite=True) as staging:
+        notes = flights.write_heights(source, chosen, staging[output], runner)
+        if align_to:
+            heights = open_measure(staging[output])
+            subject = layer_subject("heights", source.date)
+            offset = measure_offset(heights, align_to, subject, fallback, runner)
+            if offset.shift:
+                move_in_place(heights, offset.shift, align_to)
+            close_datasets()  # the file is about to be renamed
+            notes += offset.notes
+    return {"notes": notes}
+
+
+def _terrain_steps(
     inputs: Inputs, surveyed: list[Flight], folder: Path
 ) -> tuple[list[Step], dict[datetime.date, Any]]:
-    """The steps that find the terrain, and each flight's `Footing` or a `Later` that gives it."""
-    footings: dict[datetime.date, Any] = {
-        flight.date: Footing(flight.dtm, "a supplied terrain", flight.z_unit)
-        for flight in surveyed
-        if flight.dtm
-    }
-    without_terrain = [flight for flight in surveyed if not flight.dtm]
-    clouds = [flight for flight in without_terrain if flight.cloud]
-    if not without_terrain:
-        return [], footings
-    if clouds and len(surveyed) == 1:
-        return [], {clouds[0].date: Footing()}
-    if footings and not clouds:  # surface models know the soil no better than the user's terrain
-        supplied = next(iter(footings.values()))
-        return [], footings | {flight.date: supplied for flight in without_terrain}
+    """The steps that find the terrain, and each flight's `ChosenTerrain` or a `Later` for it."""
+    sources = [_source(inputs, flight) for flight in surveyed]
+    supplied = {flight.date: flight.dtm for flight in surveyed if flight.dtm}
+    chosen: dict[datetime.date, Any] = flights.terrains_at_hand(sources, supplied)
+    waiting = [source for source in sources if source.date not in chosen]
+    if not waiting:
+        return [], chosen
 
-    grounds = {flight.date: _ground_step(inputs, flight, folder) for flight in clouds}
-    files = Later(_with_clouds, _raster_files(inputs, surveyed), grounds, folder)
-    output = Output(folder / TERRAIN_FILE)
-    terrain = Step("Terrain", season_terrain, files=files, output=output)
-    for flight in without_terrain:
-        ground = grounds.get(flight.date)
-        footings[flight.date] = Later(_on_season_terrain, flight.date, ground, folder, terrain)
-    return [*grounds.values(), terrain], footings
+    grounds = {source.date: _ground_step(source, folder) for source in waiting if source.clouds}
+    rasters = flights.raster_grounds(sources, supplied)
+    files = Later(flights.with_cloud_grounds, rasters, grounds, folder)
+    terrain = Step("Terrain", season_terrain, files=files, output=Output(folder / TERRAIN_FILE))
+    for source in waiting:
+        ground = grounds.get(source.date)
+        chosen[source.date] = Later(flights.own_or_seasons, source.date, ground, folder, terrain)
+    return [*grounds.values(), terrain], chosen
 
 
-def _survey(inputs: Inputs, flight: Flight) -> Survey:
+def _source(inputs: Inputs, flight: Flight) -> HeightSource:
     options = replace(
         inputs.season.chm_options, offset_m=flight.offset_m, crs=flight.crs, z_unit=flight.z_unit
     )
     # The image is the unmoved one, since it is likelier to share its own flight's error.
     image = inputs.images[flight.date]
-    return Survey(flight.date, inputs.clouds.get(flight.date, []), flight.dsm, image, options)
+    return HeightSource(flight.date, inputs.clouds.get(flight.date, []), flight.dsm, image, options)
 
 
-def _ground_step(inputs: Inputs, flight: Flight, folder: Path) -> Step:
-    own = OwnGround.of(folder, flight.date)
+def _ground_step(source: HeightSource, folder: Path) -> Step:
+    own = OwnGround.of(folder, source.date)
     return Step(
-        f"Ground {flight.date}",
-        own_ground,
+        f"Ground {source.date}",
+        flights.own_ground,
         # An offset is from a terrain, so giving one must not have this step done again.
-        survey=_survey(inputs, replace(flight, offset_m=None)),
+        source=replace(source, options=replace(source.options, offset_m=None)),
         heights=Output(own.heights),
         terrain=Output(own.terrain),
         distance=Output(own.distance),
     )
-
-
-def _raster_files(inputs: Inputs, surveyed: list[Flight]) -> list[GroundFile]:
-    """Each supplied terrain, once, and the surface models that have none."""
-    files = {}
-    for flight in surveyed:
-        image = inputs.images[flight.date]
-        if flight.dtm:
-            terrain = open_elevations(flight.dtm, flight.z_unit, image.crs_for(flight.dtm))
-            files[flight.dtm] = GroundFile(f"{flight.dtm.name} ({flight.date})", terrain)
-        elif flight.dsm:
-            surface = open_elevations(flight.dsm, flight.z_unit, flight.crs)
-            files[flight.dsm] = GroundFile(str(flight.date), surface, is_surface=True, image=image)
-    return list(files.values())
-
-
-def _with_clouds(
-    files: list[GroundFile], grounds: dict[datetime.date, dict[str, Any]], folder: Path
-) -> list[GroundFile]:
-    clouds = []
-    for date, result in grounds.items():
-        if result["shows_soil"]:
-            own = OwnGround.of(folder, date)
-            terrain = open_measure(own.terrain)
-            distance = open_measure(own.distance)
-            has_gaps = result["unknown_share"] > 0
-            clouds.append(GroundFile(str(date), terrain, distance, has_gaps=has_gaps))
-    return clouds + files
-
-
-def _on_season_terrain(
-    date: datetime.date, ground: dict[str, Any] | None, folder: Path, terrain: dict[str, Any]
-) -> Footing:
-    if ground and str(date) in terrain["unimproved"]:
-        return Footing(
-            finished=OwnGround.of(folder, date).heights, unknown_share=ground["unknown_share"]
-        )
-    sources = ", ".join(terrain["sources"])
-    return Footing(folder / TERRAIN_FILE, f"the terrain of {sources}")

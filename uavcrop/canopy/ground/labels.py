@@ -28,7 +28,7 @@ class Label(IntEnum):
 class Thresholds:
     """Where no source is named, a value was set on synthetic farms (`benchmarks/random_farms`)."""
 
-    gap_beneath: float = 0.5
+    gap_beneath: float = 0.38
     """By extreme value theory, a closed canopy's lowest leaves pass for a floor in a third."""
     gap_in_rows: float = 0.2
     """Where the other cells are even, it is no chance: they lie between the plants."""
@@ -48,11 +48,9 @@ class Thresholds:
     enclosed_share: float = 0.75
     alley_share: float = 0.2
     sward_drop_share: float = 0.4
-    tallest_sward_m: float = 0.06
     one_sided: float = 0.6
     """The drops of a terrace, straight or diagonal, add up to 0.71 of their length or more."""
     rougher: float = 1.15
-    far_rougher: float = 2.5
     same_colour: float = 0.08
     """In green scores. It is 0.05 of NDVI."""
     widest_ditch_m: float = 3.5
@@ -79,14 +77,15 @@ def label_cells(cells: Cells) -> np.ndarray:
     is_even = table["roughness_m"] <= cells.limits.sward_m
     has_floor = table["gap_beneath"] > np.where(is_even, LIMITS.gap_in_rows, LIMITS.gap_beneath)
     is_leafy = _looks_like_leaves(table, cells.limits) & ~has_floor
-    is_plants = is_leafy | (_is_spot_in(is_leafy, segments) & ~has_floor)
+    is_spot = _is_spot_in(is_leafy, segments) & ~has_floor
+    is_plants = is_leafy | is_spot
     is_hard = ~is_plants & ~table["is_fragment"]
     is_raised = _is_raised(segments, is_hard) & ~has_floor  # crops grow on no roof
 
     labels = np.select([is_plants, is_hard], [Label.VEGETATION, Label.SOIL], Label.FRAGMENT)
     platforms = _platform_labels(segments, is_hard & ~is_raised, has_floor)
     labels = np.where(is_hard & is_raised, platforms, labels)
-    may_be_sward = is_leafy & is_even & ~is_raised & ~table["is_fragment"]
+    may_be_sward = is_leafy & is_even & ~(is_spot | is_raised | table["is_fragment"])
     labels[may_be_sward & _lies_low(segments, labels == Label.SOIL)] = Label.SWARD
     return np.where(np.isfinite(cells.level), labels.astype(np.uint8)[segments.numbers], 0)
 
@@ -182,7 +181,6 @@ def _platform_labels(segments: Segments, is_soil: pd.Series, has_floor: pd.Serie
     is_terrace = is_soil & (drop_share > LIMITS.least_drop_share)
     is_terraced = on_drops(segments.borders_on(is_terrace)) > 0.5
     is_terraced |= (on_drops(borders["sheer"]) < 0.5) | (height_m < LIMITS.lowest_wall_m)
-    is_terraced &= ~(roughness > LIMITS.far_rougher)
     widths_m = 2 * segments.cells.cell_m * table["cells"] / segments.along_borders(1)
     is_ditch = widths_m < LIMITS.widest_ditch_m
     lies_between_ditches = (on_drops(segments.borders_on(is_ditch)) > 0.5) & ~is_enclosed
@@ -213,9 +211,7 @@ def _lies_low(segments: Segments, is_soil: np.ndarray) -> pd.Series:
     is_alley = segments.in_alleys > LIMITS.alley_share
     is_alley &= _drop_share(segments) < LIMITS.sward_drop_share
 
-    is_level = (side == 0) & segments.borders_on(is_soil)
-    level = segments.along_borders(is_level)
-    above_m = segments.along_borders(np.where(is_level, segments.borders["drop_m"], 0))
-    is_low = (level > segments.along_borders(side > 0)) & (above_m < LIMITS.tallest_sward_m * level)
+    level = segments.along_borders((side == 0) & segments.borders_on(is_soil))
+    is_low = level > segments.along_borders(side > 0)
     # A DSM blurs a young crop into the soil. Only a laser sees what lies beneath it.
     return is_alley | (is_low & segments.table["gap_beneath"].notna())
