@@ -181,7 +181,7 @@ def _horizontal_shift(
     coarse_m, fine_m = SHIFT_STEPS_M
     # On hills part of a shift passes for a ramp, so the two are found in turn.
     for reach_m, step_m in [(MAX_SHIFT_M, coarse_m), *[(coarse_m - fine_m, fine_m)] * 3]:
-        moved = Coregistration(0, shift_m=tuple(best)).shifted(reference, cell_m)
+        moved = Coregistration(0, shift_m=(best[0], best[1])).shifted(reference, cell_m)
         trend = _trend(dem - moved, stable, cell_m)
         levelled = _rise(dem[*pairs] - _terms(pairs, cell_m) @ trend)
         if step_m == coarse_m:
@@ -224,7 +224,8 @@ def _vertical_bias(difference: np.ndarray, stable: np.ndarray, cell_m: float) ->
     cells = np.array(np.nonzero(stable))
     cells = cells[:, :: cells.shape[1] // (10 * SAMPLED) + 1]
     terms, heights = _terms(cells, cell_m), difference[*cells]
-    patches = np.ravel_multi_index(cells // max(round(PATCH_M / cell_m), 1), difference.shape)
+    down, across = cells // max(round(PATCH_M / cell_m), 1)
+    patches = down * difference.shape[1] + across
 
     residuals = heights - terms @ _trend(difference, stable, cell_m)
     ordered = np.sort(residuals)

@@ -100,9 +100,9 @@ def crops_in_voids(terrain: np.ndarray, ground: np.ndarray, cell_m: float) -> np
         cell_m: The size of a cell in metres.
     """
     is_new = np.isfinite(ground) & _wide(np.isnan(terrain), cell_m)
-    if not is_new.any():
-        return is_new
-    return np.asarray(is_new & raised_cells(np.where(is_new, ground, terrain), cell_m))
+    if is_new.any():
+        is_new &= raised_cells(np.where(is_new, ground, terrain), cell_m)
+    return np.asarray(is_new)
 
 
 def _placed_on(terrain: np.ndarray, ground: Ground, cell_m: float) -> Ground | None:

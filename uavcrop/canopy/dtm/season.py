@@ -182,7 +182,7 @@ def _interpolated(
     """The terrain with its voids filled where that can be trusted, and the cells where not."""
     seen = np.isfinite(measured)
     slope = plane_through(measured, seen, LEAST_SPREAD)
-    filled = np.float32(fill_voids(measured - slope) + slope)
+    filled = (fill_voids(measured - slope) + slope).astype(np.float32)
     # Where no surface model was flown, a cloud judges for itself.
     judged = with_uncertainty(filled, seen, canopies or [np.full_like(filled, np.nan)], cell_m)
     is_wanted = np.isfinite(canopies).any(axis=0) | seen

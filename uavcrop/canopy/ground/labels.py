@@ -100,7 +100,7 @@ def raised_cells(terrain: np.ndarray, cell_m: float) -> np.ndarray:
     step_m = TERRAIN_STEP_M * max(cell_m, 1)
     blank = np.zeros(terrain.shape, np.float32)
     segments = Segments(
-        Cells(cell_m, np.float32(terrain), step_m, blank, Roughness(1, 1, 1), blank)
+        Cells(cell_m, terrain, step_m, blank, Roughness(1, 1, 1), blank)
     )
     return np.asarray(_is_raised(segments, ~segments.table["is_fragment"])[segments.numbers])
 
@@ -194,7 +194,8 @@ def _platform_labels(segments: Segments, is_soil: pd.Series, has_floor: pd.Serie
         (is_enclosed & ~is_field, Label.OBJECT),
         (has_soil_colour, Label.SOIL),
     ]
-    return np.select(*zip(*rules, strict=True), Label.UNKNOWN)
+    conditions, labels = zip(*rules, strict=True)
+    return np.asarray(np.select(conditions, labels, Label.UNKNOWN))
 
 
 def _typical(table: pd.DataFrame, column: str) -> float:

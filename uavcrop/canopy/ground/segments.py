@@ -113,9 +113,9 @@ class Segments:
         to it by `drop_m`, -1 where it climbs, and 0 where it is level. `outward` is a complex
         number of length 1. At a `sheer` border no cell lies between the two.
         """
-        layers = (self.numbers, self.cells.level, self._steps_m)
-        eastward = self._borders_along(*layers, self._rises[1], 1)
-        southward = self._borders_along(*(layer.T for layer in layers), self._rises[0].T, 1j)
+        numbers, level, steps_m = self.numbers, self.cells.level, self._steps_m
+        eastward = self._borders_along(numbers, level, steps_m, self._rises[1], 1)
+        southward = self._borders_along(numbers.T, level.T, steps_m.T, self._rises[0].T, 1j)
         borders = pd.concat([*eastward, *southward], ignore_index=True)
         # A pit does not raise the field that it lies in.
         shared = borders.groupby(["segment", "neighbour"])["side"].transform("size")
