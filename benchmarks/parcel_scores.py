@@ -60,7 +60,7 @@ def site_scores(parcels_by_image: dict[Path, Path]) -> SiteScores:
 def _compared(image: Path, parcels_file: Path) -> tuple[pd.DataFrame, np.ndarray]:
     """A row for each parcel, and the size of each field in pixels."""
     with rasterio.open(image) as file:
-        grid = Grid(file.crs, file.transform, file.width, file.height)
+        grid = Grid(file.crs, file.transform, file.height, file.width)
     parcels = gpd.read_file(parcels_file).to_crs(grid.crs)
     truth = np.asarray(Image.open(image.parents[1] / "parcels" / f"{image.stem}.png"))
     shared = np.zeros((len(parcels) + 1, UNSURE + 1))

@@ -60,6 +60,7 @@ def sow(canvas: Canvas, angle: float, swatches: Sequence[np.ndarray]) -> None:
     """
     variety = min(canvas.between(0.25, 1.4), 1)
     real_share = canvas.between(-0.5, 1) if swatches else 0
+    bushy_share = canvas.between(-1.2, 1)  # from low down, single plants show, as a wood's trees do
     is_even = canvas.chance(0.1)  # as from a satellite, or in a picture of classes
     usual_plants = canvas.colour(CROPS)
     usual_density = canvas.between(-4, 4)
@@ -83,6 +84,8 @@ def sow(canvas: Canvas, angle: float, swatches: Sequence[np.ndarray]) -> None:
             rgb = _trees_in_rows(field, own_soil, rows)
         else:
             rgb = _farmed(field, is_field, plants, own_soil, density, rows)
+        if field.chance(bushy_share):
+            rgb = rgb * np.exp(field.size(0.12, 0.5) * field.noise(field.size(0.8, 2.5)))
         field.paint(rgb, is_field)
 
 

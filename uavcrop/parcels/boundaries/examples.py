@@ -52,7 +52,7 @@ class ViewOptions(Options):
         3.0, "A scene is enlarged or shrunk by up to this factor.", at_least=1
     )
     made_up_share: float = option(
-        0.3, "The share of views that show made-up land.", at_least=0, below=1
+        0.4, "The share of views that show made-up land.", at_least=0, below=1
     )
     altered_share: float = option(
         0.4, "The share of real views whose fields are painted over.", at_least=0, at_most=1

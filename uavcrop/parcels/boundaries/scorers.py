@@ -25,10 +25,10 @@ class Scorer:
     weights: dict[str, float]
     """By the name of the cue. Any other cue is passed over."""
 
-    def chances(self, cues: Mapping[str, np.ndarray]) -> np.ndarray:
-        """From 0 to 1, for each border or region that the `cues` describe."""
+    def chances(self, cues: Mapping[str, np.ndarray], prior: np.ndarray | float = 0) -> np.ndarray:
+        """From 0 to 1, for each thing that the `cues` describe, with `prior` log odds added."""
         terms = (weight * cues[name] for name, weight in self.weights.items())
-        return np.asarray(expit(self.intercept + sum(terms)))
+        return np.asarray(expit(self.intercept + prior + sum(terms)))
 
 
 class Scorers(NamedTuple):
