@@ -1,13 +1,15 @@
 """Write the manual's tables of options from their definitions: `make docs`.
 
 A page asks for a table with a line such as `<!-- options: chm -->` or `<!-- keys: flight -->`, and
-ends it with `<!-- end -->`.
+ends it with `<!-- end -->`. Each option is explained once, and elsewhere only named.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 from uavcrop_cli.flags import Flag
@@ -18,6 +20,14 @@ from uavcrop.season.options import TABLES, TOP_LEVEL, Keys
 
 DOCS = Path(__file__).parent.parent / "docs"
 TABLE = re.compile(r"(<!-- (options|keys): ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+SHARED_FROM = 4  # commands
+EXPLAINED_UNDER = {"sweep": "segment"}
+
+
+class Row(NamedTuple):
+    usage: str
+    meaning: str
+    default: str
 
 
 def with_tables(page: str) -> str:
@@ -32,6 +42,40 @@ def with_tables(page: str) -> str:
 
 
 def command_table(name: str) -> str:
+    counts = Counter(row for command in main.commands for row in _rows_of(command))
+    shared = [row for row, count in counts.items() if count >= SHARED_FROM]
+    if name == "shared":
+        return _markdown("Option", sorted(shared))
+
+    rows = _rows_of(name)
+    text = _naming("[Shared options](options.md):", [row for row in rows if row in shared])
+    rows = [row for row in rows if row not in shared]
+    if other := EXPLAINED_UNDER.get(name):
+        text += _naming(f"As for `{other}`:", [row for row in rows if row in _rows_of(other)])
+        rows = [row for row in rows if row not in _rows_of(other)]
+    return _markdown("Option", rows) + text
+
+
+def season_table(name: str) -> str:
+    flags = {
+        (flag.opts[-1], flag.described)
+        for command in main.commands.values()
+        for flag in command.params
+        if isinstance(flag, Flag)
+    }
+    own, as_flags = [], []
+    for keys in TOP_LEVEL if name == "top" else TABLES[name]:
+        for option in _in_a_season(keys):
+            if name == "flight" and option.name in _names_at_the_top():
+                continue
+            default = str(option.default).lower() if option.type is bool else option.default_text
+            row = Row(option.key, _meaning(option, option.help, option.choices), default)
+            is_flag = (f"--{option.key.replace('_', '-')}", option) in flags
+            (as_flags if is_flag else own).append(row)
+    return _markdown("Key", own) + _naming("As the options of the same names:", as_flags)
+
+
+def _rows_of(name: str) -> list[Row]:
     command = main.commands[name]
     context = click.Context(command)
     rows = []
@@ -41,25 +85,11 @@ def command_table(name: str) -> str:
             if not flag.is_flag:
                 usage += f" {flag.make_metavar(context)}"
             if isinstance(flag, Flag):
-                rows.append(
-                    (usage, _meaning(flag.described, flag.sentence), flag.described.default_text)
-                )
+                meaning = _meaning(flag.described, flag.sentence)
+                rows.append(Row(usage, meaning, flag.described.default_text))
             else:
-                rows.append((usage, flag.help or "", "required" if flag.required else ""))
-    return _markdown("Option", rows)
-
-
-def season_table(name: str) -> str:
-    rows = []
-    for keys in TOP_LEVEL if name == "top" else TABLES[name]:
-        for option in _in_a_season(keys):
-            if name != "flight" or option.name not in _names_at_the_top():
-                meaning = _meaning(option, option.help, option.choices)
-                default = (
-                    str(option.default).lower() if option.type is bool else option.default_text
-                )
-                rows.append((option.key, meaning, default))
-    return _markdown("Key", rows)
+                rows.append(Row(usage, flag.help or "", "required" if flag.required else ""))
+    return rows
 
 
 def _names_at_the_top() -> set[str]:
@@ -82,12 +112,17 @@ def _meaning(option: Option, sentence: str, choices: Iterable[str] = ()) -> str:
     return f"{sentence} ({stated})" if stated else sentence
 
 
-def _markdown(heading: str, rows: list[tuple[str, str, str]]) -> str:
+def _naming(opening: str, rows: list[Row]) -> str:
+    names = ", ".join(f"`{row.usage.split()[0]}`" for row in rows)
+    return f"\n{opening} {names}.\n" if rows else ""
+
+
+def _markdown(heading: str, rows: list[Row]) -> str:
     lines = [f"| {heading} | Meaning | Default |", "|---|---|---|"]
-    for name, meaning, default in rows:
-        cells = (f"`{name}`", meaning, default)
+    for usage, meaning, default in rows:
+        cells = (f"`{usage}`", meaning, default)
         lines.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines) + "\n" if rows else ""
 
 
 if __name__ == "__main__":

@@ -269,7 +269,7 @@ def test_slivers_where_the_terrain_is_wrong_do_not_outvote_the_soil(
     fields = chequered([[0, 1.2, 0], [0.6, 0, 0], [0, 0, 1.8]], side=16)
     x, y = fields.places
     terrain = fields.ground
-    for west, north in [(4, 4), (42, 22), (6, 42)]:  # ramps, as a bridge makes of a riser
+    for west, north in [(4, 4), (42, 22), (6, 42)]:  # ramps, as interpolation makes of a riser
         is_wrong = (x > west) & (x < west + 8) & (y > north) & (y < north + 6)
         terrain += is_wrong * error_m * (y - north) / 6
     image = fields.write_image(tmp_path / "image.tif")

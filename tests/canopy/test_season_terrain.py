@@ -41,8 +41,8 @@ def test_a_canopy_that_passed_for_ground_gives_way(order):
 
 def test_flights_fill_one_anothers_gaps():
     other_plot = FIRST_PLOT[::-1, ::-1]
-    bridged_too_low = ground("spring", -0.3 * FIRST_PLOT, ~FIRST_PLOT)
-    lowest, error = joined(bridged_too_low, ground("late", 0.7, ~other_plot))
+    filled_too_low = ground("spring", -0.3 * FIRST_PLOT, ~FIRST_PLOT)
+    lowest, error = joined(filled_too_low, ground("late", 0.7, ~other_plot))
     assert error < 0.04
     assert lowest.shares["late"] == pytest.approx(FIRST_PLOT.mean(), abs=0.01)
     assert lowest.unimproved == ["late"]

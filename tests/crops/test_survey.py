@@ -77,7 +77,7 @@ def test_a_rare_kind_gets_several_points(cli, tmp_path, seed):
     points = pd.read_csv(summary["path"])
     visited = table.set_index("parcel_id").loc[points["parcel_id"]]
     assert visited.index.nunique() == summary["points"] == 20
-    assert visited["truth"].value_counts().reindex(LOOKS).min() >= 2
+    assert visited["truth"].value_counts().reindex(LOOKS).min() >= 3
     assert (visited["truth"] == "sesame").sum() == 3
     assert points["crop"].isna().all()
     centres = sample_sheet(visited, None)

@@ -71,7 +71,7 @@ def chm(
         dtm_out: Also write the terrain here, in metres.
         dsm_out: Also write the surface here, in metres.
         distance_out: Also write the distance in metres to the nearest ground that was seen.
-        ground_out: Also write every point here, with class 2 for ground, 7 for strays, else 1.
+        ground_out: Also write every point here, with class 2 for ground, 7 for outliers, else 1.
         overwrite: Replace outputs that exist.
         runner: Works on the tiles.
     """

@@ -1,4 +1,4 @@
-"""How many threads each library uses. All of that is decided here.
+"""How many workers there are by default, and how many threads BLAS and torch use.
 
 Users run one command per flight, side by side. A library's idle threads then spin while they wait
 for a partner that has no core, and a job can take a hundred times as long.

@@ -24,9 +24,9 @@ from uavcrop.runtime.cluster_runner import ClusterRunner
 from uavcrop.runtime.errors import OutputError
 from uavcrop.runtime.moving import FileInUse
 from uavcrop.runtime.runner import Runner
+from uavcrop.season.archive import Archive, stamp_of
 from uavcrop.season.dependence import batches, with_dependents
 from uavcrop.season.keys import Key, input_files, key_of
-from uavcrop.season.shelf import Shelf, stamp_of
 from uavcrop.season.step import Output, Step, resolved
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class Journal:
         self._folder = folder
         self._runner = runner
         self._overwrite = overwrite
-        self._shelf = Shelf(folder)
+        self._archive = Archive(folder)
         stored = _read(folder / FILE_NAME)
         self._entries: dict[str, Entry] = stored["steps"]
         self._stamps: dict[str, str] = stored["files"] if "files" in stored else self._stamp_all()
@@ -123,7 +123,7 @@ class Journal:
             if not self._stamps.keys() & self._entries[name]["outputs"]:
                 del self._entries[name]
         self._save()
-        return _leftover_notes(moved, left, self._shelf.path.name)
+        return _leftover_notes(moved, left, self._archive.path.name)
 
     def _due(self, step: Step) -> _Due | None:
         arguments = resolved(step.arguments, self.results)
@@ -159,9 +159,9 @@ class Journal:
                 "Use --overwrite to replace it."
             )
         # Repeating a command must work after an upgrade too, and must lose nothing.
-        if not self._shelf.path.exists():
-            log.info("Results of another version of uavcrop are moved to %s.", self._shelf.path)
-        self._shelf.take(existing)
+        if not self._archive.path.exists():
+            log.info("Results of another version of uavcrop are moved to %s.", self._archive.path)
+        self._archive.take(existing)
 
     def _outcomes(self, due: dict[str, _Due]) -> Iterator[tuple[str, _Outcome]]:
         """On one computer a step has all the cores and memory, so dates take turns there."""
@@ -202,10 +202,10 @@ class Journal:
         if stamp_of(path) != self._stamps[name]:
             return False
         try:
-            self._shelf.take([path])
+            self._archive.take([path])
         except FileInUse:
             return False
-        self._shelf.remove_empty_folders(path)
+        self._archive.remove_empty_folders(path)
         return True
 
     def _stamp_all(self) -> dict[str, str]:
@@ -253,10 +253,10 @@ def _require_closed(steps: Sequence[Step]) -> None:
     require_replaceable(path for step in steps for path in step.outputs if path != step.editable)
 
 
-def _leftover_notes(moved: list[str], left: list[str], shelf: str) -> list[str]:
+def _leftover_notes(moved: list[str], left: list[str], archive: str) -> list[str]:
     notes = []
     if moved:
-        notes.append(f"Moved to {shelf}, as no part of this season's results: {listed(moved)}.")
+        notes.append(f"Moved to {archive}, as no part of this season's results: {listed(moved)}.")
     if left:
         notes.append(
             "No part of this season's results, but left in place because you changed them or have "

@@ -1,5 +1,4 @@
 import json
-import shutil
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -206,13 +205,8 @@ def test_the_shipped_checkpoint_is_the_small_preset():
     assert checkpoint_file(None).stat().st_size < 7e6
 
 
-def test_the_shipped_model_on_a_real_scene(cli, data, tmp_path):
-    scenes = data / "naip-fields" / "val"
-    stem = min((scenes / "img").glob("*.jpg")).stem
-    for path in scenes.glob(f"*/{stem}.*"):
-        (tmp_path / path.parent.name).mkdir(exist_ok=True)
-        shutil.copy(path, tmp_path / path.parent.name)
-    scores = cli("vlm-eval", tmp_path)
-    assert scores["scenes"] == 1
-    assert scores["miou"] >= 0.8
+def test_the_shipped_model_on_real_scenes(cli, data):
+    scores = cli("vlm-eval", data / "naip-fields" / "val")
+    assert scores["scenes"] == 8
+    assert scores["miou"] >= 0.87
     assert scores["accuracy"] >= 0.92

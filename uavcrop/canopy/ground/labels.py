@@ -99,9 +99,7 @@ def raised_cells(terrain: np.ndarray, cell_m: float) -> np.ndarray:
     """
     step_m = TERRAIN_STEP_M * max(cell_m, 1)
     blank = np.zeros(terrain.shape, np.float32)
-    segments = Segments(
-        Cells(cell_m, terrain, step_m, blank, Roughness(1, 1, 1), blank)
-    )
+    segments = Segments(Cells(cell_m, terrain, step_m, blank, Roughness(1, 1, 1), blank))
     return np.asarray(_is_raised(segments, ~segments.table["is_fragment"])[segments.numbers])
 
 

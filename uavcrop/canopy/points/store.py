@@ -199,7 +199,7 @@ def store_cloud(cloud: Cloud, path: Path, runner: Runner) -> TileStore:
     files_with_ground = set()
     read = 0
     path.write_bytes(b"")
-    sort = partial(_spill_chunk, cloud, path, bits)
+    sort = partial(_store_chunk, cloud, path, bits)
     workers = min(runner.workers or default_workers(), MAX_CHUNKS_AT_ONCE)
     with ThreadPoolExecutor(workers) as threads:
         # Chunks are sorted while the next is decoded, so that they fill the decoder's pauses.
@@ -223,7 +223,7 @@ class _Part(NamedTuple):
     start: int
 
 
-class _Spilled(NamedTuple):
+class _Stored(NamedTuple):
     """What became of a chunk."""
 
     path: Path
@@ -244,7 +244,7 @@ def _parts(cloud: Cloud) -> Iterator[_Part]:
             start += len(chunk)
 
 
-def _spill_chunk(cloud: Cloud, path: Path, bits: int, part: _Part) -> _Spilled:
+def _store_chunk(cloud: Cloud, path: Path, bits: int, part: _Part) -> _Stored:
     """Sort and write a chunk."""
     points, stretches = sort_by_square(*_decoded(cloud, part.file, part.chunk), bits)
     stretches["start"] += part.start
@@ -252,7 +252,7 @@ def _spill_chunk(cloud: Cloud, path: Path, bits: int, part: _Part) -> _Spilled:
         store.seek(part.start * POINT.itemsize)
         store.write(points.data)
     has_ground = bool((points["kind"] == GROUND).any())
-    return _Spilled(part.file.path, len(part.chunk), stretches, has_ground)
+    return _Stored(part.file.path, len(part.chunk), stretches, has_ground)
 
 
 def _decoded(cloud: Cloud, file: CloudFile, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:

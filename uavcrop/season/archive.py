@@ -11,7 +11,7 @@ from uavcrop.runtime.moving import move_undoably, require_movable
 EARLIER_RESULTS = "earlier-results"
 
 
-class Shelf:
+class Archive:
     """One run's folder of earlier results. It is made when the first file comes."""
 
     def __init__(self, folder: Path) -> None:
