@@ -216,7 +216,7 @@ def test_every_format_trains_a_map(cli, tmp_path, suffix, field):
 def test_a_parcels_id_stays_text(cli, tmp_path, suffix):
     path = write_vector(tmp_path / "m.gpkg", SHAPES[:1], crop=["soy"], parcel_id=["=<b>\x01&"])
     text = draw(cli, path, tmp_path / f"p.{suffix}").read_text("utf-8")
-    assert (",'=<b>" if suffix == "csv" else ">=&lt;b&gt;&amp;<") in text
+    assert (",'=<b>" if suffix == "csv" else ">=&lt;b&gt; &amp;<") in text
 
 
 def test_the_areas_are_printed(cli, crop_map, filled, tmp_path):

@@ -136,7 +136,7 @@ def test_a_closed_crop_at_a_clouds_edge_stands_on_another_flights_ground(tmp_pat
     assert "no height" not in caplog.text
 
 
-def test_clouds_and_surfaces_together_bridge_no_riser(tmp_path):
+def test_clouds_and_surfaces_together_interpolate_no_riser(tmp_path):
     def banks(x, y):
         return 300 + np.interp(y, [13, 14.4], [0.9, 0])
 
