@@ -73,14 +73,14 @@ def simulate(
     parcels: gpd.GeoDataFrame, truth: gpd.GeoDataFrame, points: int, surveys: int
 ) -> pd.DataFrame:
     """A row for each survey and true class. A survey that never met a class gives it no area."""
-    crop_map = CropMap.of(parcels, NAME)
+    crop_map = CropMap.read(parcels, NAME)
     true_ha = pd.Series(true_areas(truth.geometry) / M2_PER_HECTARE).groupby(truth["crop"]).sum()
     results = []
     for seed in range(surveys):
         drawn, _ = points_by_area(parcels, NAME, points, seed)
         _, fields = truth.sindex.nearest(drawn.geometry, return_all=False)
         drawn["crop"] = truth["crop"].to_numpy()[fields]
-        filled = drawn.join(describe_rows(drawn, NAME, SampleOptions())[["from", "to"]])
+        filled = drawn.assign(**describe_rows(drawn, NAME, SampleOptions()))
         survey = DrawnSurvey(NAME, filled, drawn["survey_m2"].max(), points, [])
         areas = pd.DataFrame(score_by_survey(crop_map, survey, None)["areas"]).set_index("crop")
         hectares = areas.filter(like="_ha").reindex(true_ha.index, fill_value=0)

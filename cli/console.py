@@ -143,13 +143,12 @@ def show_facts(facts: dict[str, Any], indent: str = "") -> None:
 def show_accuracy(result: Classification | RunResult) -> None:
     if result.overall_accuracy is None or result.errors is None:
         return
+    causes = "Of the errors, {parcels} came from the parcels and {classifier} from the classifier."
     log.info(
-        "In validation, %.1f%% of the ground samples got their crop (kappa %s). "
-        "Of the errors, %d came from the parcels and %d from the classifier.",
+        "In validation, %.1f%% of the crops' samples got their crop (kappa %s). %s",
         100 * result.overall_accuracy,
         _short(result.kappa),
-        result.errors["parcels"],
-        result.errors["classifier"],
+        "" if result.errors["parcels"] is None else causes.format(**result.errors),
     )
 
 

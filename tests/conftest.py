@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,14 @@ settings.load_profile("quick")
 
 ROOT = Path(__file__).parent.parent
 SLOW_FILES = ("test_run.py", "test_manual.py", "test_segment.py", "test_commands.py")
+QUIET_BROWSER = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 def pytest_collection_modifyitems(items):
@@ -56,6 +65,17 @@ def windows(monkeypatch):
     rules = Windows(monkeypatch)
     yield rules
     assert not rules.own_faults
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium")
+    if not executable:
+        pytest.skip("Chromium is not on the PATH.")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=QUIET_BROWSER)
 
 
 class Cli:

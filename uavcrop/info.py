@@ -136,7 +136,7 @@ def _table(path: Path, encoding: str | None, layer: str | None) -> Facts:
         facts["crs"] = table.crs.name if table.crs else None
     label = find_label(table)
     if label:
-        facts["crops"] = tidy_labels(table[label], path).value_counts().sort_index().to_dict()
+        facts["crops"] = tidy_labels(table[label]).value_counts().sort_index().to_dict()
     if table.attrs[RECORD_KEY]:
         facts["made_by"] = table.attrs[RECORD_KEY]
     return facts

@@ -7,7 +7,6 @@ import geopandas as gpd
 from tests.builders import UTM, plot
 from uavcrop.accuracy.map_claims import CropMap
 from uavcrop.products.report.palette import palette
-from uavcrop.products.sown import crop_sequences
 
 TALL = "maize > 2 m"
 EARLY = "rye > 1 m"
@@ -22,7 +21,8 @@ def test_a_crop_whose_name_holds_the_sign_is_one_crop():
     parcels = gpd.GeoDataFrame(columns | {"area_m2": 100.0}, geometry=shapes, crs=UTM)
     parcels.attrs = {"uavcrop": {"legend": legend}}
 
-    assert crop_sequences(parcels, legend) == expected
-    assert CropMap.of(parcels, Path("crops.gpkg")).earlier == [crops[:-1] for crops in expected]
+    crop_map = CropMap.read(parcels, Path("crops.gpkg"))
+    assert crop_map.sequences == expected
+    assert crop_map.earlier == [crops[:-1] for crops in expected]
     paints = palette(legend, sequences, legend)
     assert [paints[sequence].crops for sequence in sequences] == expected

@@ -48,7 +48,8 @@ def test_samples_in_merged_missing_and_empty_parcels_are_errors_of_the_parcels(c
 def test_other_land_is_right_to_lie_in_no_parcel(classify):
     table, crops = crop_table(10, crops=("maize", "wheat", "other"), noise=0.05)
     result = classify(table[:20], samples=sample_sheet(table, crops))
-    assert (result.accuracy.samples, result.overall_accuracy) == (30, 1)
+    assert (result.accuracy.samples, result.overall_accuracy) == (20, 1)
+    assert (result.accuracy.no_crop_samples, result.accuracy.no_crop_accuracy) == (10, 1)
 
 
 def test_a_crop_that_vanished_lowers_the_accuracy_and_is_named(classify):

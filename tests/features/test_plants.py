@@ -1,12 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.builders import FIVE, plot, read_raster, write_raster, write_vector
 from uavcrop.crops.dataset import load_dataset
-from uavcrop.crops.structure.standing import with_bare_fields
+from uavcrop.crops.growth import Growth
 from uavcrop.features.extract import features
 from uavcrop.features.options import FeatureOptions
 from uavcrop.features.plants import PlantSplit, levels_for
@@ -167,10 +165,7 @@ def test_cover_is_classified_by_only_where_the_indices_do_not_show_the_soil(meas
 def test_cover_tells_a_bare_field_where_the_indices_are_of_plants_only(measure, tmp_path):
     measure(plants_only=True)
     flights = load_dataset([tmp_path / "t.parquet"]).flights
-    mapped = pd.DataFrame({"crop": ["maize"] * 3, "confidence": 0.9, "crop_source": "predicted"})
-    dates = SimpleNamespace(sown=[], not_yet_cut=[], cut=[])
-    standing = with_bare_fields(mapped, flights, dates, has_sample=np.zeros(3, bool))
-    assert standing["crop"].tolist() == ["bare", "maize", "maize"]
+    assert Growth.of(flights).is_bare.tolist() == [[True, False, False]]
 
 
 def test_an_attribute_called_cover_in_an_older_table_is_no_feature(tmp_path):

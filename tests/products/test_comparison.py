@@ -13,6 +13,7 @@ def tables(tmp_path):
     paths = []
     for date, noise in (("2022-07-01", 0.1), ("2022-04-01", 9.0)):
         table, crops = crop_table(crops=NAMES, noise=noise, seed=len(paths))
+        table["ndvi"] += 1  # a crop that looks bare has no date
         paths.append(tmp_path / f"{date}.parquet")
         table.sample(frac=1, random_state=len(paths)).to_parquet(paths[-1])
     sample_sheet(table, crops).to_csv(tmp_path / "s.csv", index=False)

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from tests.builders import plot, write_vector
 from tests.products.maps import write_map
+from uavcrop.accuracy.edited_map import EditedMap
 from uavcrop.geo.crs import LOCAL_GRID
 from uavcrop.io.tables.shapefile import short_names, split_text
 from uavcrop.products.export import export
-from uavcrop.products.sown import crop_sequences
 
 CROPS = ["玉米", "=SUM(A1) <b>&", "other"]
 LONG = "田间 记录 notes " * 60 + "end"
@@ -105,12 +105,13 @@ def test_a_seasons_map_gives_its_last_crops_and_its_sown_areas(tmp_path):
 def test_a_sequence_follows_the_names_and_the_corrections(sequence, crop, predicted, expected):
     rows = [(sequence, crop, predicted), ("maize", "maize", "maize")]
     parcels = pd.DataFrame(rows, columns=["sequence", "crop", "predicted"])
-    assert crop_sequences(parcels, ["wheat", "rye > oats"]) == [expected, ["maize"]]
+    parcels.attrs = {"uavcrop": {"legend": ["wheat", "rye > oats"]}}
+    assert EditedMap.of(parcels).sequences == [expected, ["maize"]]
 
 
 @pytest.mark.parametrize("sequence", [[1, 2], ["A", "B"]])
 def test_a_users_own_sequence_is_not_one_of_crops(sequence):
-    assert crop_sequences(pd.DataFrame({"crop": "wheat", "sequence": sequence}), []) is None
+    assert EditedMap.of(pd.DataFrame({"crop": "wheat", "sequence": sequence})).sequences is None
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ from tests.builders import NORTH, UTM, WEST, crop_table, plot
 from tests.products import report_farm as farm
 from uavcrop.crops.dataset import Dataset, FlightTable
 from uavcrop.crops.findings import Findings, from_looks
-from uavcrop.crops.structure.calendar import CropDates
-from uavcrop.crops.structure.maps import planting_structure
+from uavcrop.crops.structure.calendar import Calendar, CropDates
+from uavcrop.crops.structure.crop_record import record_crops
 from uavcrop.drawing import wording
 from uavcrop.geo.crs import LOCAL_GRID
 from uavcrop.geo.grid import Grid
@@ -73,9 +73,10 @@ def test_it_says_how_sure_it_is_and_what_to_check(pages, findings):
 
 
 def test_doubtful_parcels_come_in_order_of_the_land_at_stake(findings):
-    parcels = findings.structure.parcels.copy()
-    parcels["confidence"] = [0.6, 0.2, 0.9, 0.0, 0.69, 0.7] + [1.0] * 18
-    doubting = replace(findings, structure=replace(findings.structure, parcels=parcels))
+    layers = findings.structure.layers
+    confidence = np.resize([0.6, 0.2, 0.9, 0.0, 0.69, 0.7] + [1.0] * 18, layers["crop"].shape)
+    structure = replace(findings.structure, layers=layers | {"confidence": confidence})
+    doubting = replace(findings, structure=structure)
     text = words(farm.report_of(doubting))
     assert "3 doubtful parcels (0.030 ha)" in text
     listed = text.split("Doubtful parcels")[1].split("Unknown parcels")[0]
@@ -150,7 +151,7 @@ def test_five_thousand_detailed_parcels_on_22_dates_stay_under_15_mb(monkeypatch
         for date in dates
     ]
     dataset = Dataset(parcels, flights)
-    structure = planting_structure(dataset, [None] * 22, [CropDates()] * 22, None)
+    structure = record_crops(dataset, [None] * 22, Calendar([CropDates()] * 22), None)
     legend = [f"crop {number}" for number in range(15)]
     for mapped in structure.by_date.values():
         mapped["crop"] = random.choice(legend, 5000)

@@ -1,7 +1,6 @@
 """How the report behaves in a real browser."""
 
 import re
-import shutil
 from functools import cache
 
 import cv2
@@ -11,14 +10,6 @@ import pytest
 from tests.products import report_farm as farm
 from uavcrop.drawing.colours import crop_colours
 
-QUIET_BROWSER = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 DEVICES = {
     "laptop": {"viewport": {"width": 1000, "height": 720}},
     "phone": {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True},
@@ -37,17 +28,6 @@ def pages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("farm")
     findings = farm.findings_of(farm.write_farm(folder), folder / "samples.csv")
     return farm.reports_by_state(findings, folder)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = shutil.which("chromium")
-    if not executable:
-        pytest.skip("Chromium is not on the PATH.")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=QUIET_BROWSER)
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import pytest
 from uavcrop.api import OutputError, Runner, SegmentOptions
 from uavcrop.season import keys
 from uavcrop.season.dependence import batches
-from uavcrop.season.journal import FILE_NAME, Journal
+from uavcrop.season.journal import FILE_NAME, Journal, edited_files
 from uavcrop.season.step import Later, Output, Step
 
 
@@ -113,14 +113,16 @@ def test_a_file_that_no_run_made_is_not_replaced(run, output):
         run()
 
 
-def test_edits_outlast_new_inputs_and_stop_new_settings(run, source, output):
+def is_edited(output):
+    return edited_files(output.parent, "*.gpkg") == [output]
+
+
+def test_an_edit_is_told_by_content_and_not_by_time(run, output):
     run(editable=True)
+    os.utime(output, (0, 0))
+    assert not is_edited(output)
     output.write_text("edited")
-    os.utime(source, (0, 0))
-    assert not run(editable=True, overwrite=True)
-    with pytest.raises(OutputError, match="was edited"):
-        run(editable=True, overwrite=True, options="others")
-    assert output.read_text() == "edited"
+    assert is_edited(output)
 
 
 def test_edits_outlast_an_interrupted_step(run, source, output):
@@ -128,21 +130,25 @@ def test_edits_outlast_an_interrupted_step(run, source, output):
     source.with_name("fail").touch()
     with pytest.raises(KeyboardInterrupt):
         run(editable=True, overwrite=True, fails=True)
-    source.with_name("fail").unlink()
+    assert not is_edited(output)
     output.write_text("edited")
-    run(editable=True, overwrite=True, fails=True)
-    assert output.read_text() == "edited"
+    assert is_edited(output)
 
 
-@pytest.mark.parametrize("overwrite", [False, True])
-@pytest.mark.parametrize(("stored", "is_redone"), [("drawn", True), ("edited", False)])
-def test_a_format_1_journal(run, output, overwrite, stored, is_redone):
+@pytest.mark.parametrize("stored", ["drawn", "edited"])
+def test_a_format_1_journal(output, stored):
     output.write_text(stored)
     entry = {"key": "0", "outputs": [output.name], "result": {}}
     entry["digest"] = sha256(b"drawn").hexdigest()
     (output.parent / FILE_NAME).write_text(json.dumps({"Copy": entry}))
-    assert run(editable=True, overwrite=overwrite) == is_redone
-    assert output.read_text() == stored
+    assert is_edited(output) == (stored == "edited")
+
+
+def test_a_map_that_was_saved_again_is_copied_before_it_is_replaced(run, output):
+    run()
+    output.write_text("with a new column")
+    assert run(overwrite=True, options="others")
+    assert (output.parent / "earlier-results" / output.name).read_text() == "with a new column"
 
 
 @pytest.fixture

@@ -89,8 +89,12 @@ def test_changed_settings_need_overwrite_and_never_replace_edits(
     assert parcels.read_bytes() == before
 
     gpd.read_file(parcels)[1:].to_file(parcels)
+    edited = parcels.read_bytes()
     for _ in range(2):
-        assert "was edited" in cli.refuses("run", changed, "-o", copy, "--overwrite")
+        notes = cli("run", changed, "-o", copy, "--overwrite")["notes"]
+        assert any("was edited" in note for note in notes)
+        assert parcels.read_bytes() == edited
+    assert len(gpd.read_file(copy / "crops.gpkg")) == len(gpd.read_file(parcels))
 
 
 @pytest.mark.parametrize("other_is_sampled", [True, False])

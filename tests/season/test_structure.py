@@ -133,7 +133,7 @@ def test_without_samples_the_parcels_are_grouped_by_their_looks(cli, farm):
 def test_the_earliest_date_needs_fields_that_could_be_outlined_by_then(
     cli, farm, summary, tmp_path
 ):
-    tint = {crop: np.multiply(SOIL, (1, 1, 1 + 0.025 * n)) for n, crop in enumerate(LOOKS)}
+    tint = {crop: np.multiply(PALE, (1, 1, 1 + 0.025 * n)) for n, crop in enumerate(LOOKS)}
     fly(tmp_path, {crop: (tint[crop], *looks[1:]) for crop, looks in LOOKS.items()})
     cli(
         "features",

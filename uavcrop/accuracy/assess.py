@@ -1,7 +1,7 @@
 """`assess`: score a crop map, parcels, a farmland mask or canopy heights against the truth."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from uavcrop.io.rasters.geotiff import MASK_NODATA, RASTER_SUFFIXES
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.runtime.errors import require
+from uavcrop.runtime.limits import check_limit
 from uavcrop.samples.drawn import read_drawn_survey
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.read import read_samples
@@ -81,8 +82,10 @@ def _score_crops(
     parcels: gpd.GeoDataFrame, path: Path, truth: Path, options: SampleOptions, date: str | None
 ) -> dict[str, Any]:
     day = parse_date(date, "--date") if date else None
+    crop_map = CropMap.read(parcels, path, options.no_crop)
+    check_limit("classes", len(set(crop_map.crops)), str(path), "Check its `crop` column.")
+    options = replace(options, no_crop=crop_map.no_crop)
     survey = read_drawn_survey(truth, parcels.geometry, options)
-    crop_map = CropMap.of(parcels, path)
     if survey:
         scores = score_by_survey(crop_map, survey, day)
     else:

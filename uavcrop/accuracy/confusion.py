@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+
+from uavcrop.accuracy.overlay import NO_PARCEL
+from uavcrop.vocabulary.uses import is_crop
 
 Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations
 Interval = tuple[float, float]
@@ -39,6 +43,10 @@ class Accuracy:
     matrix: np.ndarray
     """Counts of samples, with the truth in rows and the map in columns, in `labels`' order."""
     classes: dict[str, ClassAccuracy]
+    no_crop_samples: int = 0
+    """The samples of land with no crop. The matrix holds them, and the overall scores do not."""
+    no_crop_accuracy: float | None = None
+    """The share of those to which the map gives no crop."""
 
     def matrix_table(self) -> pd.DataFrame:
         """The matrix with its headings."""
@@ -83,6 +91,29 @@ def accuracy(truth: np.ndarray, mapped: np.ndarray, units: np.ndarray | None = N
         labels=labels,
         matrix=matrix,
         classes=classes,
+    )
+
+
+def crop_accuracy(samples: pd.DataFrame, no_crop: Collection[str]) -> Accuracy:
+    """Like `accuracy`, but woods and yards, which are easy, do not lift the overall scores.
+
+    Args:
+        samples: Each one's `crop`, what is `mapped` there, and its `unit`.
+        no_crop: The user's own classes that are not sown.
+    """
+    truth, mapped, units = (samples[name].to_numpy() for name in ("crop", "mapped", "unit"))
+    of_all = accuracy(truth, mapped, units)
+    is_sown = is_crop(truth, no_crop)
+    if is_sown.all() or not is_sown.any():
+        return of_all
+    gets_a_crop = is_crop(mapped, [*no_crop, NO_PARCEL])
+    return replace(
+        accuracy(truth[is_sown], mapped[is_sown], units[is_sown]),
+        labels=of_all.labels,
+        matrix=of_all.matrix,
+        classes=of_all.classes,
+        no_crop_samples=int((~is_sown).sum()),
+        no_crop_accuracy=float(1 - gets_a_crop[~is_sown].mean()),
     )
 
 

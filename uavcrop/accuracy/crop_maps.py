@@ -9,11 +9,12 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from uavcrop.accuracy.confusion import accuracy
+from uavcrop.accuracy.confusion import crop_accuracy
 from uavcrop.accuracy.map_claims import CropMap, valid_samples
 from uavcrop.accuracy.overlay import NO_PARCEL, OUTSIDE, main_rows, mapped_at, overlay
 from uavcrop.runtime.errors import require
 from uavcrop.samples.join import join_samples
+from uavcrop.samples.visits import visit_periods
 from uavcrop.vocabulary.classes import BARE, HARVESTED
 
 log = logging.getLogger(__name__)
@@ -30,11 +31,13 @@ def score_crop_map(
         truth: Their file, for messages.
         date: Use the samples that are valid then. With None, the map's own dates decide.
     """
-    samples = samples.assign(crop=crop_map.spelling_of(samples["crop"], truth))
+    samples = samples.assign(crop=crop_map.spelling_of(samples["crop"]))
     links = join_samples(samples, crop_map.land).links
     pieces = overlay(samples.geometry, crop_map.land, links)
     samples["row"] = main_rows(pieces)
-    samples["mapped"] = mapped_at(pieces, crop_map.crops, samples["crop"])
+    samples["mapped"] = mapped_at(pieces, crop_map.crops, samples)
+    samples["uncorrected"] = mapped_at(pieces, crop_map.uncorrected, samples)
+    samples["is_corrected"] = samples["row"].isin(np.flatnonzero(crop_map.is_corrected))
     on_observed = pieces[pieces["row"].isin(np.flatnonzero(crop_map.is_observed))]
     observed_shares = on_observed.groupby("sample")["share"].sum()
     samples["is_independent"] = observed_shares.reindex(samples.index, fill_value=0) <= 0.5
@@ -43,12 +46,13 @@ def score_crop_map(
     samples["place"] = samples["row"].where(samples["row"] != OUTSIDE, OUTSIDE - positions)
 
     dates = [date] if date else crop_map.dates
+    samples[["from", "to"]] = visit_periods(samples, samples["place"])
     places = samples["place"].to_numpy() if crop_map.earlier is None else None
     is_valid = valid_samples(samples, dates, places)
     require(
         is_valid.any(),
         f"No sample of {truth} is valid on {' or '.join(map(str, dates))}. "
-        "Check their `from` and `to`, or name another day with --date.",
+        "Check their dates, or name another day with --date.",
     )
     samples = samples[is_valid]
     require(
@@ -67,15 +71,19 @@ def score_crop_map(
     crops = samples["crop"].to_numpy(object)
     mapped = samples["mapped"].to_numpy(object)
     is_independent = samples["is_independent"]
+    # A correction may have been made from these very samples, so the classifier's answer counts.
+    unaided = crop_map.answers(samples, samples["uncorrected"].to_numpy(object))
+    is_right = pd.Series(crops == np.where(samples["is_corrected"], unaided, mapped), samples.index)
     return {
-        **vars(accuracy(crops, mapped, samples["place"].to_numpy())),
+        **vars(crop_accuracy(samples.assign(unit=samples["place"]), crop_map.no_crop)),
         "samples_in_no_parcel": int((mapped == NO_PARCEL).sum()),
         "samples_on_empty_fields": int(is_moot.sum()),
         "samples_on_training_parcels": int((~is_independent).sum()),
-        "accuracy_off_training_parcels": pd.Series(crops == mapped)[is_independent.array].mean(),
+        "accuracy_off_training_parcels": is_right[is_independent & samples["is_crop"]].mean(),
         "areas": crop_map.sown_areas().to_dict("records"),
         "notes": [
             *_notes(int(is_moot.sum()), is_independent),
+            *_notes_on_corrections(int(samples["is_corrected"].sum())),
             *crop_map.notes_on_earlier_crops(samples, mapped),
         ],
     }
@@ -83,9 +91,19 @@ def score_crop_map(
 
 def _on_empty_fields(samples: pd.DataFrame) -> pd.Series:
     """A sample without dates names a field's crop, but does not say that it stood on this day."""
-    may_come = (samples["mapped"] == BARE) & (samples["from"] == datetime.date.min)
-    may_be_gone = (samples["mapped"] == HARVESTED) & (samples["to"] == datetime.date.max)
+    is_visit = samples["seen"].notna()
+    may_come = (samples["mapped"] == BARE) & (is_visit | (samples["from"] == datetime.date.min))
+    may_be_gone = samples["mapped"] == HARVESTED
+    may_be_gone &= is_visit | (samples["to"] == datetime.date.max)
     return (may_come | may_be_gone) & (samples["crop"] != samples["mapped"])
+
+
+def _notes_on_corrections(count: int) -> list[str]:
+    note = (
+        f"{count} samples lie in parcels that were corrected by hand, perhaps from these samples. "
+        "`accuracy_off_training_parcels` scores the map as it was before that."
+    )
+    return [note] if count else []
 
 
 def _notes(on_empty_fields: int, is_independent: pd.Series) -> list[str]:

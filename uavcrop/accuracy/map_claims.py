@@ -4,89 +4,50 @@ from __future__ import annotations
 
 import datetime
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from uavcrop.accuracy.areas import area_table, counted_areas
+from uavcrop.accuracy.edited_map import EditedMap
 from uavcrop.accuracy.land import own_land
 from uavcrop.accuracy.overlay import OUTSIDE
-from uavcrop.io.tables.layers import RECORD_KEY
-from uavcrop.vocabulary.classes import (
-    BARE,
-    HARVESTED,
-    NOT_CROPS,
-    OTHER,
-    class_names,
-    spelt_like,
-    split_sequence,
-)
+from uavcrop.vocabulary.classes import BARE, HARVESTED, spelt_like
+from uavcrop.vocabulary.uses import is_crop
 
 EMPTY_FIELD = (BARE, HARVESTED)
 
 
 @dataclass(frozen=True)
-class CropMap:
+class CropMap(EditedMap):
     """A map as it is scored. Its arrays have an entry for each parcel."""
 
     path: Path
-    ids: pd.Series
-    land: gpd.GeoSeries
-    """In metres, and without overlaps."""
-    counted_m2: np.ndarray
-    crops: np.ndarray
-    """On a season's map, each parcel's last crop."""
-    earlier: list[list[str]] | None
-    """The crops before that one. It is None unless this is a season's map."""
-    is_observed: np.ndarray
-    """Whether the parcel had a ground sample, which the map shows and the model learnt from."""
-    dates: list[datetime.date]
-    """Those that the map speaks of, if its file says."""
 
     @classmethod
-    def of(cls, parcels: gpd.GeoDataFrame, path: Path) -> CropMap:
-        """The map in `parcels`, which `read_parcels` gave for the file at `path`."""
-        record = parcels.attrs.get(RECORD_KEY, {})
-        dates = [record["date"]] if record.get("date") else record.get("dates", [])
-        crops = class_names(parcels["crop"], path)
-        parcels = parcels.assign(crop=crops)
-        observed = parcels.get("observed", pd.Series(None, parcels.index))
-        earlier = None
-        if "sequence" in parcels:
-            earlier = _earlier(parcels["sequence"], crops, record.get("legend") or [])
-        return cls(
-            path=path,
-            ids=parcels["parcel_id"],
-            land=own_land(parcels),
-            counted_m2=counted_areas(parcels),
-            crops=crops,
-            earlier=earlier,
-            is_observed=(observed.notna() & (observed != "")).to_numpy(),
-            dates=sorted(datetime.date.fromisoformat(date) for date in dates if date),
-        )
+    def read(cls, parcels: gpd.GeoDataFrame, path: Path, no_crop: tuple[str, ...] = ()) -> CropMap:
+        """The `parcels` that `read_parcels` gave for a `path`, in which `no_crop` is not sown."""
+        return cls(**vars(EditedMap.of(parcels, no_crop)), path=path)
 
-    def spelling_of(self, crops: pd.Series, subject: Path) -> np.ndarray:
-        """The `crops` of the samples in the file `subject`, as this map spells them."""
+    @cached_property
+    def land(self) -> gpd.GeoSeries:
+        """In metres, and without overlaps."""
+        return own_land(self.table.assign(crop=self.crops))
+
+    @cached_property
+    def earlier(self) -> list[list[str]] | None:
+        """The crops before each parcel's `crop`. It is None unless this is a season's map."""
+        if self.sequences is None:
+            return None
+        pairs = zip(self.sequences, self.crops, strict=True)
+        return [crops[:-1] if crops[-1] == last else crops for crops, last in pairs]
+
+    def spelling_of(self, crops: pd.Series) -> np.ndarray:
+        """The `crops` of some samples, as this map spells them."""
         earlier = [crop for crops in self.earlier or [] for crop in crops]
-        known = np.array([*self.crops, *earlier, *EMPTY_FIELD], object)
-        return spelt_like(crops.to_numpy(object), known, subject)
-
-    def last_areas(self) -> pd.DataFrame:
-        """The area of each `crop`, in which each piece of land counts once."""
-        return area_table(self.crops, self.counted_m2)
-
-    def sown_areas(self) -> pd.DataFrame:
-        """The same, but on a season's map a parcel counts for each crop that it bore."""
-        if self.earlier is None:
-            return self.last_areas()
-        sown = [
-            before if before and last in NOT_CROPS else [*before, last]
-            for before, last in zip(self.earlier, self.crops, strict=True)
-        ]
-        crops = np.array([crop for crops in sown for crop in crops], object)
-        return area_table(crops, np.repeat(self.counted_m2, list(map(len, sown))))
+        return spelt_like(crops.to_numpy(object), np.array([*self.crops, *earlier], object))
 
     def is_earlier_crop(self, samples: pd.DataFrame) -> np.ndarray:
         """Whether each of the `samples` names a `crop` that the parcel in its `row` bore first."""
@@ -99,15 +60,15 @@ class CropMap:
         """The class that each sample is compared with.
 
         Args:
-            samples: Their `crop`, their `to` date, and the `row` of their parcel.
+            samples: Their `crop`, their `to` and `seen` dates, and the `row` of their parcel.
             mapped: The map's `crop` at each.
         """
         truth = samples["crop"].to_numpy(object)
-        # Only a crop that is said to have ended can be any but the season's last.
-        has_ended = (samples["to"] < datetime.date.max).to_numpy()
-        was_grown = self.is_earlier_crop(samples) & has_ended
+        # Only a sample with a date can name any crop but the season's last.
+        is_dated = (samples["to"] < datetime.date.max) | samples["seen"].notna()
+        was_grown = self.is_earlier_crop(samples) & is_dated.to_numpy()
         # On the ground, nobody can tell whether an empty field is yet to be sown.
-        is_empty = np.isin(mapped, EMPTY_FIELD) & np.isin(truth, (*EMPTY_FIELD, OTHER))
+        is_empty = np.isin(mapped, EMPTY_FIELD) & ~is_crop(truth, self.no_crop)
         return np.where(was_grown | is_empty, truth, mapped)
 
     def notes_on_earlier_crops(self, samples: pd.DataFrame, answers: np.ndarray) -> list[str]:
@@ -117,7 +78,7 @@ class CropMap:
             return []
         return [
             f"{count} samples name an earlier crop of their parcel, and count as errors, since a "
-            "sample with no `to` date is compared with the season's last crop. Give them one, or "
+            "sample with no `date` or `to` is compared with the season's last crop. Give one, or "
             "assess the map of the date on which they were taken."
         ]
 
@@ -142,15 +103,3 @@ def valid_samples(
     if places is not None:
         is_valid &= last_valid == pd.Series(last_valid).groupby(places).transform("max").to_numpy()
     return is_valid
-
-
-def _earlier(sequences: pd.Series, crops: np.ndarray, legend: list[str]) -> list[list[str]]:
-    """`crop` overrules the end of a sequence, since that is the column which people correct."""
-    known = {*legend, *crops}
-    earlier = []
-    for sequence, crop in zip(sequences.fillna("").astype(str), crops, strict=True):
-        *before, last = split_sequence(sequence, known) or [""]
-        if crop in NOT_CROPS and last not in ("", *NOT_CROPS):
-            before.append(last)
-        earlier.append(before)
-    return earlier

@@ -6,7 +6,7 @@ import pandas as pd
 import shapely
 
 from uavcrop.geo.polygons import metric_crs_of
-from uavcrop.vocabulary.classes import OTHER, UNKNOWN
+from uavcrop.vocabulary.classes import UNKNOWN
 
 NO_PARCEL = "no parcel"
 """What the map says of land that lies in none of its parcels."""
@@ -46,19 +46,20 @@ def overlay(samples: gpd.GeoSeries, parcels: gpd.GeoSeries, links: pd.DataFrame)
     return pieces[pieces["share"] > 0]
 
 
-def mapped_at(pieces: pd.DataFrame, parcel_crops: np.ndarray, truth: pd.Series) -> pd.Series:
+def mapped_at(pieces: pd.DataFrame, parcel_crops: np.ndarray, samples: pd.DataFrame) -> pd.Series:
     """For each sample, the class that is mapped over most of it.
 
     Args:
         pieces: What `overlay` returns.
         parcel_crops: The map's class for each row.
-        truth: Each sample's crop. Land that is no crop is rightly `unknown`, or in no parcel.
+        samples: Their `crop`. One that `is_other_land` is rightly `unknown`, or in no parcel.
     """
     classes = np.append(parcel_crops, NO_PARCEL)[pieces["row"]]
     shares = pieces.assign(crop=classes).groupby(["sample", "crop"], as_index=False)["share"].sum()
     largest = shares.sort_values("share", kind="stable").drop_duplicates("sample", keep="last")
-    mapped = largest.set_index("sample")["crop"].reindex(truth.index).astype(object)
-    return mapped.mask((truth == OTHER) & mapped.isin([UNKNOWN, NO_PARCEL]), OTHER)
+    mapped = largest.set_index("sample")["crop"].reindex(samples.index).astype(object)
+    is_left_out = samples["is_other_land"] & mapped.isin([UNKNOWN, NO_PARCEL])
+    return mapped.mask(is_left_out, samples["crop"])
 
 
 def main_rows(pieces: pd.DataFrame) -> pd.Series:

@@ -23,6 +23,7 @@ from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.pixels import values_at
 from uavcrop.samples.read import read_located
 from uavcrop.vocabulary.classes import OTHER, tidy_labels
+from uavcrop.vocabulary.uses import is_other_land
 
 CANOPY_PERCENTILE = 90  # a plot's canopy top, as in the paper
 TALLEST_PLANT_M = 15  # no crop is taller, so larger numbers are centimetres
@@ -97,8 +98,8 @@ def _against_samples(mask: Raster, truth: Path, options: SampleOptions) -> np.nd
     )
     is_farmland = np.ones(len(rows), bool)
     if label:
-        crops = tidy_labels(rows[require_column(rows, label, truth, "--label")], truth)
-        is_farmland = (crops != OTHER).to_numpy()
+        crops = tidy_labels(rows[require_column(rows, label, truth, "--label")])
+        is_farmland = ~is_other_land(crops, options.no_crop)
     if are_polygons:
         fields = rows.geometry[is_farmland].to_numpy()
         return _count(mask, lambda grid: burn(fields, grid))

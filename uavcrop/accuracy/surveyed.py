@@ -40,11 +40,11 @@ def score_by_survey(
         date: Use the crops that are valid then. With None, the map's own dates decide.
     """
     points = _one_crop_each(survey, [date] if date else crop_map.dates)
-    points["crop"] = crop_map.spelling_of(points["crop"], survey.path)
+    points["crop"] = crop_map.spelling_of(points["crop"])
     points["row"] = _parcel_rows(points, crop_map)
     require((points["row"] != OUTSIDE).any(), f"No point of {survey.path} is on {crop_map.path}.")
     pieces = pd.DataFrame({"sample": points.index, "row": points["row"], "share": 1.0})
-    at_points = mapped_at(pieces, crop_map.crops, points["crop"]).to_numpy(object)
+    at_points = mapped_at(pieces, _as_drawn(crop_map, points), points).to_numpy(object)
     mapped = crop_map.answers(points, at_points)
     truth = points["crop"].to_numpy(object)
 
@@ -114,9 +114,24 @@ def _parcel_rows(points: gpd.GeoDataFrame, crop_map: CropMap) -> np.ndarray:
     rows[inside] = holding
     near, nearby = tree.query(positions, predicate="dwithin", distance=SNAP_M)
     named_ids = np.array(as_text(points["parcel_id"].iloc[near]), object)
-    is_named = named_ids == np.array(as_text(crop_map.ids.iloc[nearby]), object)
+    is_named = named_ids == np.array(as_text(crop_map.table["parcel_id"].iloc[nearby]), object)
     rows[near[is_named]] = nearby[is_named]
     return rows
+
+
+def _as_drawn(crop_map: CropMap, points: pd.DataFrame) -> np.ndarray:
+    """The map's classes without the corrections that were made after the survey was drawn.
+
+    Those may come from its points, and would flatter. A stratum is one class of the map as it was.
+    """
+    inside = points[points["row"] != OUTSIDE]
+    rows = inside["row"].to_numpy()
+    untouched = pd.Series(crop_map.crops[rows], inside.index).mask(crop_map.is_corrected[rows])
+    drawn = inside[STRATUM].map(untouched.groupby(inside[STRATUM]).first())
+    undone = rows[crop_map.is_corrected[rows] & (drawn != crop_map.crops[rows])]
+    classes = crop_map.crops.copy()
+    classes[undone] = crop_map.uncorrected[undone]
+    return classes
 
 
 def _unvisited(crop_map: CropMap, points: pd.DataFrame, survey: DrawnSurvey) -> pd.Series:
@@ -141,8 +156,9 @@ def _adjusted_areas(
     areas = crop_map.last_areas()
     lacking = sorted({*truth, *unvisited_ha.index} - set(areas["crop"]))
     if lacking:
-        absent = area_table(np.array(lacking, object), np.zeros(len(lacking))).assign(parcels=0)
-        areas = pd.concat([areas, absent]).sort_values("is_crop", ascending=False, kind="stable")
+        absent = area_table(np.array(lacking, object), np.zeros(len(lacking)), crop_map.no_crop)
+        areas = pd.concat([areas, absent.assign(parcels=0)])
+        areas = areas.sort_values("is_crop", ascending=False, kind="stable")
     estimates = pd.DataFrame([sample.area(truth == crop) for crop in areas["crop"]])
     taken_on_trust = unvisited_ha.reindex(areas["crop"], fill_value=0).to_numpy()
     return areas.reset_index(drop=True).assign(

@@ -38,7 +38,7 @@ class Classification:
     kappa: float | None
     accuracy: Accuracy | None
     """The same with intervals, by crop, and with the confusion matrix."""
-    errors: dict[str, int] | None
+    errors: dict[str, int | None] | None
     """How many of those samples are wrong because of the `parcels`, and of the `classifier`."""
     not_validated: list[str]
     """Crops that were sampled in too few places to be scored."""
@@ -107,9 +107,8 @@ def classify(
     chosen = _checked_selection(selection_file, dataset, options) if selection_file else None
 
     inputs = [*dataset.paths, sample_file, selection_file]
-    made = record(
-        "classify", inputs, options=options, legend=truth.legend, **transfer.conditions_of(dataset)
-    )
+    classes = {"legend": truth.legend, "no_crop": truth.no_crop}
+    made = record("classify", inputs, options=options, **classes, **transfer.conditions_of(dataset))
     with staged([output, model_output], inputs, overwrite=overwrite) as staging:
         validated = _validate(problem, options, chosen, settings.validation, progress)
         selected = chosen.names if chosen else None
@@ -122,7 +121,7 @@ def classify(
         if model_output:
             model_file.save_model([model], staging[model_output], made)
     reported = None if settings.validation == "none" else validated
-    areas = crop_areas(mapped)
+    areas = crop_areas(mapped, truth.no_crop)
     notes = [
         *dataset.notes,
         *sample_notes(problem, reported),
@@ -140,12 +139,13 @@ def _apply(saved: transfer.SavedModel, output: Path, *, overwrite: bool) -> Clas
         inputs,
         options=model.options,
         legend=saved.legend,
+        no_crop=saved.no_crop,
         **transfer.conditions_of(dataset),
     )
     with staged([output], inputs, overwrite=overwrite) as staging:
         mapped = crop_map(dataset.parcels, dataset.features, model)
         write_table(mapped, staging[output], made)
-    return _summary(output, mapped, crop_areas(mapped), model, None, saved.notes)
+    return _summary(output, mapped, crop_areas(mapped, saved.no_crop), model, None, saved.notes)
 
 
 def _validate(
@@ -165,7 +165,7 @@ def _validate(
     # many by themselves show how much that is worth, and the lower score stands.
     own_choice = replace(options, top=len(chosen.names))
     chosen_again = validate(problem, own_choice, folds_used=folds_used, progress=progress)
-    return max(as_given, chosen_again, key=lambda result: sum(result.errors.values()))
+    return max(as_given, chosen_again, key=lambda result: sum(filter(None, result.errors.values())))
 
 
 def _checked_selection(path: Path, dataset: Dataset, options: ModelOptions) -> StoredSelection:

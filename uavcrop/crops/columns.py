@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from uavcrop.io.tables.headers import AXES, LABEL_COLUMNS, PERIOD_COLUMNS
+from uavcrop.io.tables.headers import AXES, DATE_COLUMNS, LABEL_COLUMNS
 from uavcrop.io.tables.layers import RECORD_KEY
 from uavcrop.io.tables.numbers import IDENTIFIER_NAME
 from uavcrop.io.tables.schema import FeatureSettings
@@ -92,7 +92,7 @@ def _cover_adds_nothing(table: pd.DataFrame, names: list[str]) -> bool:
 def _describing_samples(table: pd.DataFrame, options: SampleOptions) -> set[str]:
     """The columns of the crop, the group and the period. Any usual name may hold the answer."""
     names = [options.group, options.label, *LABEL_COLUMNS]
-    names += [name for spellings in PERIOD_COLUMNS.values() for name in spellings]
+    names += [name for spellings in DATE_COLUMNS.values() for name in spellings]
     found = (find_column(table, name) for name in names if name)
     return set(filter(None, found))
 

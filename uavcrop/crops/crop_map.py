@@ -15,10 +15,8 @@ from uavcrop.io.tables.layers import listed
 from uavcrop.io.tables.parcels import set_aside
 from uavcrop.io.tables.schema import CLASSIFIER_COLUMNS
 from uavcrop.samples.join import Labels
-from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN
+from uavcrop.vocabulary.classes import OBSERVED, PREDICTED, UNKNOWN
 
-OBSERVED = "observed"
-PREDICTED = "predicted"
 MOST_CROPS_LISTED = 30
 
 
@@ -52,6 +50,12 @@ def crop_map(
 def sample_notes(problem: Problem, validation: Validation | None) -> list[str]:
     """What became of the samples. `validation` is None if the user asked for none."""
     notes = list(problem.labels.notes)
+    by_eye = problem.truth.samples["is_by_eye"].sum()
+    if by_eye:
+        notes.append(
+            f"{by_eye} samples were labelled by eye from the imagery, and not seen on the ground. "
+            "The accuracy says how well the map agrees with those labels."
+        )
     has_gaps = np.isnan(problem.examples.values).any(axis=1)
     if has_gaps.any():
         notes.append(
@@ -62,7 +66,8 @@ def sample_notes(problem: Problem, validation: Validation | None) -> list[str]:
     if not_validated:
         notes.append(
             "These crops are mapped but not validated, for want of a second sampled parcel or "
-            f"group: {listed(not_validated, MOST_CROPS_LISTED)}."
+            "group that does not touch the first: "
+            f"{listed(not_validated, MOST_CROPS_LISTED)}."
         )
     counts = pd.Series(problem.labels.crops).value_counts()
     few = sorted(set(counts.index[counts < FEW_SAMPLES]) - set(not_validated))
@@ -99,11 +104,11 @@ def vanished_crop_notes(
     last_crops = set(truth.samples_on(dates)["crop"])
     with_area = areas["crop"][areas["area_ha"] != 0] if "area_ha" in areas else samples["crop"]
     notes = []
-    for crop in sorted(set(samples["crop"]) - set(with_area) - set(NOT_CROPS)):
+    for crop in sorted(set(samples["crop"][samples["is_crop"]]) - set(with_area)):
         own = samples[samples["crop"] == crop]
         was_flown = any(((own["from"] <= date) & (date <= own["to"])).any() for date in dates)
         if dates and not was_flown:
-            reason = "no flight falls between the `from` and `to` of its samples"
+            reason = "no flight falls in the time that its samples speak for"
         elif (own["row"] == OUTSIDE).all():
             reason = "its samples lie in no parcel"
         elif crop not in last_crops:

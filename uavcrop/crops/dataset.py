@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,9 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
+from uavcrop.accuracy.areas import seen_shares
 from uavcrop.crops.columns import feature_columns, is_ours
 from uavcrop.geo.polygons import true_areas
 from uavcrop.io.dates import date_in_name, parse_date
@@ -32,6 +34,8 @@ from uavcrop.vocabulary.text import as_text
 
 DATE_COLUMN = "flight_date"
 SEEN_COLUMN = "seen_share"
+WHOLE_SHARE = 0.98
+FOOTPRINT_ERROR = 0.02  # a footprint is traced on a coarse preview
 NAME_AND_ENDING = re.compile(r"(.*?)(@[\d-]+)?", re.DOTALL)
 
 
@@ -48,6 +52,8 @@ class FlightTable:
     settings: FeatureSettings | None
     """This and the margin are None for another program's table."""
     margin_m: float | None
+    seen_share: np.ndarray | float = 1
+    """The part of each parcel that the flight saw."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,34 @@ class Dataset:
         """All dates side by side, under names such as `ndvi@2022-07-20`."""
         pairs = zip(self.flights, self.endings, strict=True)
         return pd.concat([flight.features.add_suffix(ending) for flight, ending in pairs], axis=1)
+
+    @property
+    def seen_so_far(self) -> np.ndarray:
+        """(flights, parcels): the most of each parcel that any flight up to each one saw."""
+        shares = [np.ones(len(self.parcels)) * flight.seen_share for flight in self.flights]
+        return np.fmax.accumulate(shares)
+
+    def seen_together(self, footprints: Iterable[gpd.GeoSeries]) -> Dataset:
+        """With each flight's `seen_share` raised by what earlier ones saw of the same parcels.
+
+        Args:
+            footprints: The land that each flight saw. They are read only if that matters.
+        """
+        shares = np.array([np.ones(len(self.parcels)) * each.seen_share for each in self.flights])
+        rows = np.flatnonzero(((shares > 0).sum(axis=0) > 1) & (shares.max(axis=0) < WHOLE_SHARE))
+        if not len(rows):
+            return self
+        outlines = self.parcels.geometry.iloc[rows].make_valid().to_numpy()
+        seen = shapely.Polygon()
+        for flight, footprint in enumerate(footprints):
+            seen = seen.union(footprint.to_crs(self.parcels.crs).union_all())
+            joint = shapely.area(shapely.intersection(outlines, seen)) / shapely.area(outlines)
+            most = shares[: flight + 1, rows].max(axis=0)
+            shares[flight, rows] = np.where(joint > most + FOOTPRINT_ERROR, joint.round(4), most)
+        pairs = zip(self.flights, shares, strict=True)
+        flights = [replace(flight, seen_share=share) for flight, share in pairs]
+        parcels = self.parcels.assign(**{SEEN_COLUMN: shares.max(axis=0)})
+        return replace(self, parcels=parcels, flights=flights)
 
     def require_features(self, names: Sequence[str], source: Path) -> None:
         """Refuse a model or a selection, `source`, that names features which the tables lack."""
@@ -205,6 +239,7 @@ def _flight_table(path: Path, table: pd.DataFrame, features: pd.DataFrame) -> Fl
         twins=twins,
         settings=FeatureSettings.from_record(record),
         margin_m=record.get("margin_m"),
+        seen_share=seen_shares(table),
     )
 
 

@@ -19,8 +19,9 @@ from scipy.stats import median_abs_deviation
 
 from uavcrop.crops.dataset import split_name
 from uavcrop.crops.examples import Examples
-from uavcrop.vocabulary.classes import OTHER
+from uavcrop.crops.growth import HEIGHT
 from uavcrop.vocabulary.features import is_colour_feature
+from uavcrop.vocabulary.uses import is_other_land
 
 MIN_UNITS = 8  # fewer samples do not show how much fields differ
 MAX_REFERENCES = 1500  # bounds the time for each parcel
@@ -37,7 +38,6 @@ SAME_COLOUR_TOLERANCE = 2.0  # a parcel with a crop's colour may be this much fu
 TALLER_FACTOR = 1.5  # a parcel is no crop when it is this many times as tall as the tallest,
 TALLER_M = 1.0  # and this much more
 
-HEIGHT = "extra_height_mean"
 DECILES_IN_DEVIATIONS = 2.56  # of a normal distribution, from the first to the last
 
 
@@ -79,7 +79,7 @@ class Novelty:
         to_other_crop = _nearest(references[:, is_colour], may_match=codes[:, None] != codes)
 
         height_columns = np.array(by_feature.get(HEIGHT, []), int)
-        heights = _tallest(examples.values[examples.crops != OTHER], height_columns)
+        heights = _tallest(examples.values[~is_other_land(examples.crops)], height_columns)
         tallest = np.quantile(heights, 0.95, method="higher") if heights.any() else np.inf
         return cls(
             columns=columns,

@@ -28,6 +28,8 @@ class SavedModel:
     """The model of all dates comes last. One that `run` saved has those of earlier dates too."""
     record: dict[str, Any]
     notes: list[str]
+    no_crop: tuple[str, ...]
+    """The user's own classes that are not sown, of then and of now."""
 
     @property
     def model(self) -> CropModel:
@@ -82,9 +84,9 @@ def load_for(
         f"{' '.join(notes[:2])} To apply the model all the same, use --allow-mismatch.",
     )
     endings = dict(zip(record["endings"], dataset.endings, strict=True))
-    saved = SavedModel(
-        path, dataset, [model and _renamed(model, endings) for model in models], record, notes
-    )
+    by_date = [model and _renamed(model, endings) for model in models]
+    no_crop = (*record.get("no_crop", ()), *options.no_crop)
+    saved = SavedModel(path, dataset, by_date, record, notes, no_crop)
     dataset.require_features(saved.model.names, path)
     return saved
 

@@ -14,14 +14,19 @@ import pandas as pd
 from uavcrop.accuracy.overlay import OUTSIDE, main_rows, overlay
 from uavcrop.crops.columns import copies_of_the_label
 from uavcrop.crops.dataset import Dataset, load_dataset
+from uavcrop.crops.growth import Growth
 from uavcrop.io.tables.layers import listed
 from uavcrop.io.tables.sheets import require_column
 from uavcrop.runtime.errors import require
-from uavcrop.samples.join import Labels, Observations, join_samples
+from uavcrop.samples.join import Labels, Observations, join_samples, touching_parcels
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.read import describe_rows, read_samples
+from uavcrop.samples.visits import visit_periods
 from uavcrop.vocabulary.classes import group_keys
 from uavcrop.vocabulary.features import is_feature, lacks_imagery
+from uavcrop.vocabulary.uses import is_permanent
+
+PERIOD = ["from", "to"]
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,12 @@ class GroundTruth:
 
     observations: Observations
     samples: pd.DataFrame
-    """Every sample, in a parcel or not: `crop`, `from`, `to`, its main parcel's `row`, and a
-    `place` that it shares with the samples before and after it."""
+    """Every sample, in a parcel or not: the columns of `describe_rows`, its main parcel's `row`,
+    and a `place` that it shares with the samples before and after it."""
     pieces: pd.DataFrame
     """How much of each sample lies in which parcel."""
+    no_crop: tuple[str, ...] = ()
+    """The user's own classes that are not sown."""
 
     @property
     def legend(self) -> list[str]:
@@ -108,9 +115,11 @@ def _from_column(dataset: Dataset, options: SampleOptions) -> GroundTruth:
     rows = describe_rows(dataset.parcels, path, options).assign(row=range(len(dataset.parcels)))
     samples = rows[rows["crop"].notna()].rename_axis("sample")
     require(len(samples), f"{path} has no row with a crop name. Check --label.")
+    samples = samples.assign(seen=None, is_placed=True, place=samples["row"])
     links = samples.reset_index()
     pieces = links[["sample", "row"]].assign(share=1.0)
-    return GroundTruth(Observations(links), samples.assign(place=samples["row"]), pieces)
+    observations = Observations(links, touching=_touching(dataset, links))
+    return GroundTruth(observations, samples, pieces, options.no_crop)
 
 
 def _from_file(dataset: Dataset, path: Path, options: SampleOptions) -> GroundTruth:
@@ -132,8 +141,31 @@ def _from_file(dataset: Dataset, path: Path, options: SampleOptions) -> GroundTr
     # Outside the parcels, only an equal position says that one crop follows another.
     positions = pd.factorize(located.geometry.to_wkb(), sort=True)[0]
     places = np.where(rows == OUTSIDE, len(parcels) + positions, rows)
-    samples = pd.DataFrame(located[["crop", "from", "to"]]).assign(row=rows, place=places)
-    return GroundTruth(observations, samples, pieces)
+    samples = pd.DataFrame(located.drop(columns="geometry")).assign(row=rows, place=places)
+    links = observations.links
+    if len(dataset.dates) == len(dataset.flights):
+        samples[PERIOD] = _periods(samples, dataset)
+        links[PERIOD] = samples.loc[links["sample"], PERIOD].to_numpy()
+    observations = replace(observations, touching=_touching(dataset, links))
+    return GroundTruth(observations, samples, pieces, options.no_crop)
+
+
+def _periods(samples: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    """A visit speaks for the spell of growth that it found, and for no other crop's time."""
+    growth = Growth.of(dataset.flights)
+    is_sown = samples["is_crop"] & ~is_permanent(samples["crop"])
+    visits = samples[samples["seen"].notna() & is_sown & (samples["row"] != OUTSIDE)]
+    samples = samples.copy()
+    for sample, row, seen in visits[["row", "seen"]].itertuples():
+        samples.loc[sample, PERIOD] = growth.spell_around(row, seen, dataset.dates)
+    return visit_periods(samples, samples["place"])
+
+
+def _touching(dataset: Dataset, links: pd.DataFrame) -> np.ndarray:
+    parcels = dataset.parcels
+    if not (isinstance(parcels, gpd.GeoDataFrame) and parcels.crs):
+        return np.empty((0, 2), int)
+    return touching_parcels(parcels.geometry, np.unique(links["row"]))
 
 
 def _without_label_copies(dataset: Dataset, truth: GroundTruth) -> Dataset:

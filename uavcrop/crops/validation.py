@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from uavcrop.accuracy.confusion import Accuracy, accuracy
+from uavcrop.accuracy.confusion import Accuracy, crop_accuracy
 from uavcrop.accuracy.overlay import OUTSIDE, mapped_at
 from uavcrop.crops.calibration import Calibration
 from uavcrop.crops.examples import Examples
@@ -62,11 +62,20 @@ class Validation:
     calibration: Calibration | None = None
 
     @property
-    def errors(self) -> dict[str, int]:
-        """How many samples the map gets wrong, by cause."""
-        wrong = self.samples[self.samples["crop"] != self.samples["mapped"]]
+    def errors(self) -> dict[str, int | None]:
+        """How many samples of crops the map gets wrong, by cause.
+
+        Samples that were placed inside the parcels cannot show the faults of those: it is None.
+        """
+        is_crop = self.samples["is_crop"]
+        scored = self.samples[is_crop | ~is_crop.any()]
+        wrong = scored[scored["crop"] != scored["mapped"]]
         by_parcels = int(wrong["to_blame"].sum())
-        return {"parcels": by_parcels, "classifier": len(wrong) - by_parcels}
+        is_untested = not by_parcels and scored["is_placed"].mean() > 0.5
+        return {
+            "parcels": None if is_untested else by_parcels,
+            "classifier": len(wrong) - by_parcels,
+        }
 
 
 def validate(
@@ -125,15 +134,15 @@ def score(
     samples = problem.truth.samples_on(problem.dates)
     pieces = problem.truth.pieces
     samples = samples.assign(
-        mapped=mapped_at(pieces, held_out, samples["crop"]),
-        to_blame=mapped_at(pieces, taught, samples["crop"]) != samples["crop"],
+        mapped=mapped_at(pieces, held_out, samples),
+        to_blame=mapped_at(pieces, taught, samples) != samples["crop"],
         unit=_units(samples, labels),
     )
     samples = samples[_to_score(samples, labels, is_tested, share)]
     not_validated = sorted(set(labels.crops) - set(labels.crops[is_tested]))
     if samples.empty:
         return Validation(samples, None, not_validated)
-    scores = accuracy(*(samples[name].to_numpy() for name in ("crop", "mapped", "unit")))
+    scores = crop_accuracy(samples, problem.truth.no_crop)
     return Validation(samples, scores, not_validated, _calibration(answers, labels, is_tested))
 
 

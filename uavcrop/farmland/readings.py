@@ -15,7 +15,6 @@ from uavcrop.runtime.errors import require
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.pixels import values_at
 from uavcrop.samples.read import read_samples_on
-from uavcrop.vocabulary.classes import OTHER
 
 MIN_CROP_SAMPLES = 3  # a judgement: fewer say nothing of a range
 CANOPY_TOP_PERCENTILE = 90  # as for a plot's height elsewhere; the maximum would follow noise
@@ -60,7 +59,7 @@ def read_at_samples(layers: Layers, path: Path, options: SampleOptions) -> Readi
     samples = read_samples_on(grid, path, options)
     pixels = values_at(samples.geometry, grid, partial(_stacked, layers))
     ndvi, temperature, height = np.array([_summary(values) for values in pixels]).T
-    is_farmland = (samples["crop"] != OTHER).to_numpy()
+    is_farmland = ~samples["is_other_land"].to_numpy()
     readings = Readings(is_farmland, ndvi, temperature, height).where(np.isfinite(ndvi))
     crop_samples = readings.is_farmland.sum()
     require(

@@ -10,7 +10,6 @@ from uavcrop.runtime.errors import require
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.pixels import values_at
 from uavcrop.samples.read import read_samples_on
-from uavcrop.vocabulary.classes import OTHER
 
 MAX_EXCLUDED_SHARE = 0.1  # a judgement: a phone's GPS puts a few samples on the track
 
@@ -25,7 +24,7 @@ def require_crops_kept(mask: Path, samples: Path, sample_options: SampleOptions)
     """
     raster = open_mask(mask)
     labelled = read_samples_on(raster.grid, samples, sample_options)
-    crops = labelled[labelled["crop"] != OTHER]
+    crops = labelled[labelled["is_crop"]]
     pixels = values_at(crops.geometry, raster.grid, raster.read)
 
     judged = 0

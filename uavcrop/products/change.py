@@ -9,6 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from uavcrop.accuracy.areas import seen_shares
 from uavcrop.accuracy.land import own_land
 from uavcrop.accuracy.overlay import NO_PARCEL, OUTSIDE
 from uavcrop.geo.crs import same_crs
@@ -25,7 +26,9 @@ from uavcrop.io.tables.sheets import require_column, write_csv
 from uavcrop.products.change_options import ChangeOptions
 from uavcrop.products.change_pieces import overlay_pieces
 from uavcrop.runtime.errors import require
-from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN, class_names, spelt_like
+from uavcrop.runtime.limits import check_limit
+from uavcrop.vocabulary.classes import UNKNOWN, class_names, spelt_like
+from uavcrop.vocabulary.uses import is_crop
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +50,7 @@ class Change:
     """The land to which the two maps give different classes."""
     unchanged_ha: float
     not_compared_ha: float
-    """The land that is `unknown`, or in no parcel, on either map."""
+    """The land that is `unknown`, in no parcel or outside the imagery on either map."""
     sliver_ha: float
     """The slivers between edges that nearly agree, which were not counted as change."""
     notes: list[str]
@@ -86,7 +89,8 @@ def change(
         )
         shapes = gpd.GeoSeries(pieces["geometry"], crs=later_land.crs)
         changed = _described(pieces, shapes, earlier, later)
-        hectares = changed.groupby(PAIR)["area_m2"].sum() / M2_PER_HECTARE
+        seen_ha = changed["area_m2"] * changed["seen_share"] / M2_PER_HECTARE
+        hectares = seen_ha.groupby([changed[name] for name in PAIR]).sum()
         table = hectares.sort_values(ascending=False, kind="stable").reset_index(name="area_ha")
         write_table(changed, staging[output], record("change", inputs, options=options))
         write_csv(table.round(4), staging[table_path])
@@ -96,13 +100,14 @@ def change(
         log.warning(note)
     is_compared = ~table[PAIR].isin(NOT_KNOWN).any(axis=1)
     is_same = table["crop_before"] == table["crop_after"]
+    unseen_ha = changed["area_m2"].sum() / M2_PER_HECTARE - seen_ha.sum()
     return Change(
         path=output,
         table=table_path,
         changes=plain(table.to_dict("records")),
         changed_ha=float(table["area_ha"][is_compared & ~is_same].sum()),
         unchanged_ha=float(table["area_ha"][is_compared & is_same].sum()),
-        not_compared_ha=float(table["area_ha"][~is_compared].sum()),
+        not_compared_ha=float(table["area_ha"][~is_compared].sum() + unseen_ha),
         sliver_ha=sliver_m2 / M2_PER_HECTARE,
         notes=notes,
     )
@@ -115,7 +120,7 @@ def _read_maps(
     later = read_parcels(after, options.encoding, options.layer_after)
     earlier["crop"] = _crops(earlier, before, options.label_before, "--label-before")
     later["crop"] = _crops(later, after, options.label_after, "--label-after")
-    earlier["crop"] = spelt_like(earlier["crop"].to_numpy(), later["crop"].to_numpy(), before)
+    earlier["crop"] = spelt_like(earlier["crop"].to_numpy(), later["crop"].to_numpy())
     if not (is_on_earth(earlier) and is_on_earth(later)):
         require(
             same_crs(earlier.crs, later.crs),
@@ -128,7 +133,9 @@ def _read_maps(
 
 def _crops(parcels: pd.DataFrame, path: Path, label: str | None, flag: str) -> np.ndarray:
     column = require_column(parcels, label or find_label(parcels) or "crop", path, flag)
-    return class_names(parcels[column], path)
+    crops = class_names(parcels[column])
+    check_limit("classes", len(set(crops)), str(path), f"Check that {flag} names the crop column.")
+    return crops
 
 
 def _described(
@@ -137,19 +144,21 @@ def _described(
     """Each piece with its crops, its area and its parcels, in the later map's CRS."""
     crops = {}
     ids = {}
+    seen = np.ones(len(pieces))
     for when, parcels in (("before", earlier), ("after", later)):
         rows = pieces[when].to_numpy()
         crops[f"crop_{when}"] = np.where(rows == OUTSIDE, NO_PARCEL, parcels["crop"].iloc[rows])
+        seen = np.minimum(seen, np.where(rows == OUTSIDE, 1, seen_shares(parcels)[rows]))
         # The nullable types keep a whole number whole beside a missing one.
         ids[f"parcel_{when}"] = parcels["parcel_id"].convert_dtypes().reindex(rows).array
-    columns = {**crops, "area_m2": true_areas(shapes), **ids}
+    columns = {**crops, "area_m2": true_areas(shapes), **ids, "seen_share": seen}
     outlines = only_polygons(shapes.to_crs(later.crs).to_numpy())
     return gpd.GeoDataFrame(columns, geometry=outlines, crs=later.crs)
 
 
 def _notes(before: pd.Series, after: pd.Series) -> list[str]:
-    earlier = set(before) - set(NOT_CROPS)
-    later = set(after) - set(NOT_CROPS)
+    earlier = set(before[is_crop(before)])
+    later = set(after[is_crop(after)])
     if earlier & later or min(len(earlier), len(later)) < 2:
         return []
     return [

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from uavcrop.accuracy.areas import area_table, counted_areas
+from uavcrop.accuracy.edited_map import EditedMap
+from uavcrop.accuracy.sequences import with_sown_areas
 from uavcrop.drawing.colours import crop_colours
-from uavcrop.io.tables.layers import RECORD_KEY
-from uavcrop.products.sown import crop_sequences, with_sown_areas
-from uavcrop.vocabulary.classes import UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class ColouredMap:
     """A map, ready to be written in any format."""
 
     parcels: gpd.GeoDataFrame
-    """The parcels with their attributes, as they were read."""
+    """The parcels with their attributes, in one spelling of each crop."""
     classes: np.ndarray | None
     """Each parcel's `crop` as text, and `unknown` for a blank. None if there is no such column."""
     areas: pd.DataFrame | None
@@ -31,21 +30,16 @@ class ColouredMap:
     """The classes that were sampled in the season, if the map's record lists them."""
 
     @classmethod
-    def of(cls, parcels: gpd.GeoDataFrame) -> ColouredMap:
-        """Colour and measure some `parcels`, as `read_parcels` gives them."""
+    def of(cls, parcels: gpd.GeoDataFrame, no_crop: Collection[str] = ()) -> ColouredMap:
+        """Colour and measure some `parcels`, from `read_parcels`. `no_crop` is not sown area."""
         if "crop" not in parcels:
             return cls(parcels, None, None, {}, [])
-        legend = list(parcels.attrs[RECORD_KEY].get("legend") or [])
-        names = parcels["crop"].astype(str).mask(is_blank(parcels["crop"]), UNKNOWN)
-        named = parcels.assign(crop=names)
-        classes = names.to_numpy(object)
-
-        counted_m2 = counted_areas(named)
-        areas = area_table(classes, counted_m2)
-        sequences = crop_sequences(named, legend)
-        if sequences:
-            areas = with_sown_areas(areas, sequences, counted_m2)
-        return cls(parcels, classes, areas, crop_colours(areas["crop"], legend), legend)
+        edited = EditedMap.of(parcels, no_crop)
+        areas = edited.last_areas()
+        if edited.sequences:
+            areas = with_sown_areas(areas, edited.sown_areas())
+        colours = crop_colours(areas["crop"], edited.legend)
+        return cls(edited.tidied(), edited.crops, areas, colours, edited.legend)
 
     @property
     def is_season(self) -> bool:

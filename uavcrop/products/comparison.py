@@ -24,7 +24,7 @@ from uavcrop.samples.options import SampleOptions
 log = logging.getLogger(__name__)
 
 REPORT = "report.html"
-STRUCTURE_TABLES = ("areas", "areas_by_date", "changes")
+STRUCTURE_TABLES = ("areas", "areas_by_date", "changes", "crop_record")
 DECIMALS = 5
 
 

@@ -1,6 +1,7 @@
 """`export`: a map in the format that its reader needs."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ log = logging.getLogger(__name__)
 EXPORT_SUFFIXES = (*VECTOR_SUFFIXES, *RASTER_SUFFIXES, ".png", ".kmz", ".xlsx")
 IN_DEGREES = {".geojson": "GeoJSON", ".kmz": "KMZ"}
 """The formats that hold only longitude and latitude."""
-INHERITED = ("settings", "format", "margin_m", "legend", "date")
+INHERITED = ("settings", "format", "margin_m", "legend", "no_crop", "date")
 """An exported table must still say how it was measured, and a map which season and day it shows."""
 
 
@@ -70,6 +71,7 @@ def export(
     fiboa: bool = ExportOptions.fiboa,
     res_m: float | None = ExportOptions.res_m,
     title: str | None = ExportOptions.title,
+    no_crop: Sequence[str] = ExportOptions.no_crop,
     image: Image | None = None,
     encoding: str | None = TableOptions.encoding,
     layer: str | None = TableOptions.layer,
@@ -84,19 +86,21 @@ def export(
         fiboa: Whether GeoParquet follows the fiboa standard.
         res_m: The pixel size of a GeoTIFF, in metres. By default it suits the parcels.
         title: The title of a PNG or a KMZ.
+        no_crop: Further classes that are not sown area.
         image: The imagery to show around the parcels in a PNG, from `open_image`.
         encoding: The text encoding of `parcels`, if it is not UTF-8.
         layer: The layer of `parcels` to read, if it has several.
         overwrite: Whether existing files may be replaced.
     """
-    options = ExportOptions(crs, fiboa, res_m, title)
+    options = ExportOptions(crs, fiboa, res_m, title, no_crop)  # type: ignore[arg-type]
     source = as_path(parcels)
     output, areas_file, style_file = export_files(Path(output))
     _check_options(output, options, image)
     table = read_parcels(source, encoding, layer)
     made = _record(source, table.attrs[RECORD_KEY])
+    made["no_crop"] = [*made.get("no_crop", ()), *options.no_crop]
     _check_parcels(table, source, output, options)
-    coloured = ColouredMap.of(table)
+    coloured = ColouredMap.of(table, options.no_crop)
 
     outputs = [output]
     if coloured.areas is not None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from uavcrop.runtime.options import Options, option
+from uavcrop.samples.options import no_crop_option
 
 
 @dataclass(frozen=True)
@@ -27,3 +28,4 @@ class ExportOptions(Options):
     title: str | None = option(
         None, "The title of a PNG or a KMZ.", unset="one that says what the map shows"
     )
+    no_crop: tuple[str, ...] = no_crop_option()

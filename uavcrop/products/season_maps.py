@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from uavcrop.crops.dataset import load_dataset
 from uavcrop.crops.findings import Findings, from_looks, from_model, from_samples
 from uavcrop.crops.model_file import save_model
 from uavcrop.crops.options import CompareOptions, ModelOptions
+from uavcrop.crops.structure.corrections import read_corrections
+from uavcrop.io.imagery.footprint import footprint
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.provenance import record
 from uavcrop.io.staging import Staging, staged
@@ -22,6 +24,9 @@ from uavcrop.products.season_series import follow_season
 from uavcrop.runtime.progress import Progress
 from uavcrop.samples.options import SampleOptions
 from uavcrop.trials.series.options import SeriesOptions
+
+CROP_MAP = "crops.gpkg"
+KIND_MAP = "kinds.gpkg"
 
 
 @dataclass(frozen=True)
@@ -43,12 +48,12 @@ class SeasonFiles:
 
     @property
     def season_map(self) -> Path:
-        return self.folder / ("crops.gpkg" if self.has_crops else "kinds.gpkg")
+        return self.folder / (CROP_MAP if self.has_crops else KIND_MAP)
 
     @property
     def maps_by_date(self) -> dict[datetime.date, Path]:
         dates = self.dates if self.has_crops else []
-        return {date: self.folder / str(date) / "crops.gpkg" for date in dates}
+        return {date: self.folder / str(date) / CROP_MAP for date in dates}
 
     @property
     def tables(self) -> dict[str, Path]:
@@ -80,7 +85,7 @@ class SeasonSummary:
     cropping_intensity: float | None = None
     overall_accuracy: float | None = None
     kappa: float | None = None
-    errors: dict[str, int] | None = None
+    errors: dict[str, int | None] | None = None
     not_validated: list[str] = field(default_factory=list)
     best: dict[str, datetime.date | None] = field(default_factory=dict)
     earliest: dict[str, datetime.date | None] = field(default_factory=dict)
@@ -95,6 +100,7 @@ def map_season(
     samples: Path | None,
     sample_options: SampleOptions,
     saved_model: Path | None,
+    corrections: Path | None,
     allow_mismatch: bool,
     series_options: SeriesOptions,
     images: Mapping[datetime.date, Image],
@@ -112,6 +118,7 @@ def map_season(
         samples: The ground samples, if there are any.
         sample_options: How to read them.
         saved_model: A model to apply, if there are none.
+        corrections: The crops that the user has typed into earlier maps, if any.
         allow_mismatch: Whether to apply it to tables unlike those that it learnt from.
         series_options: Which curves are drawn, and by what.
         images: Each date's imagery, for the report's map.
@@ -120,18 +127,24 @@ def map_season(
         progress: Told of each period.
     """
     files = SeasonFiles(output, sorted(images), bool(samples), bool(saved_model))
-    inputs = [*tables, samples, saved_model]
+    inputs = [*tables, samples, saved_model, corrections]
     with staged(files.all, inputs, overwrite=overwrite) as staging:
+        typed = read_corrections(corrections) if corrections else None
+        footprints = (footprint(images[date]) for date in files.dates)
         if samples:
             dataset, truth = load_dated(tables, samples, sample_options, ignore=())
-            findings = from_samples(dataset, truth, options, settings, progress)
+            dataset = dataset.seen_together(footprints)
+            findings = from_samples(dataset, truth, options, settings, progress, corrections=typed)
         elif saved_model:
             saved = transfer.load_for(tables, saved_model, sample_options, (), allow_mismatch)
-            findings = from_model(saved)
+            saved = replace(saved, dataset=saved.dataset.seen_together(footprints))
+            findings = from_model(saved, typed)
         else:
-            findings = from_looks(load_dataset(tables), options.seed)
+            findings = from_looks(load_dataset(tables).seen_together(footprints), options.seed)
+        no_crop = findings.structure.no_crop if findings.structure else ()
+        classes = {"legend": findings.legend, "no_crop": no_crop}
         conditions = transfer.conditions_of(findings.dataset)
-        made = record("run", inputs, options=options, legend=findings.legend, **conditions)
+        made = record("run", inputs, options=options, **classes, **conditions)
         _write_maps(findings, files, staging, made)
         followed = follow_season(tables, findings, series_options)
         for path in files.series:
@@ -153,8 +166,7 @@ def _write_maps(
         write_table(structure.by_date[date], staging[path], made | {"date": str(date)})
     write_tables(findings, files.tables, staging)
     if files.model:
-        calendar = list(map(asdict, findings.calendar))
-        save_model(findings.models, staging[files.model], made | {"calendar": calendar})
+        save_model(findings.models, staging[files.model], made | findings.calendar.to_record())
 
 
 def _summary(findings: Findings) -> SeasonSummary:

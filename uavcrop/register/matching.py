@@ -29,6 +29,8 @@ SUBPIXELS = 50
 """Peaks are placed to a fiftieth of a pixel, which is finer than any match is true."""
 # The rest were chosen by trial on two public field trials, and on synthetic seasons.
 COARSE_SIDE = 768
+COARSE_MARGIN = 8  # this part of the overlap is added all round, where either may show more
+LEAD_OF_THE_WHOLE = 1.5  # patches cannot tell repeats apart, so they overrule it only clearly
 SMALLEST_IMAGE_PATCH = 32
 SMALLEST_LAYER_PATCH = 16
 LARGEST_PATCH = 256
@@ -79,9 +81,15 @@ class _Pair:
         return isinstance(self.moving, Image) and isinstance(self.reference, Image)
 
     def match(self, part: Grid, guess: np.ndarray, min_filled: float) -> np.ndarray | None:
-        """Metres east and north, or None if either raster shows too little in that part."""
-        fixed = self._edges(self.reference, part)
-        moving = self._edges(self.moving, part.moved(*-guess))
+        """Metres east and north, or None if either raster shows too little in that part.
+
+        A patch is faded towards its rim. The whole scene, whose `min_filled` is 0, is not: only its
+        rim tells one repeat of a trial's plots from the next.
+        """
+        down, across = (np.hanning(length + 2)[1:-1] for length in part.shape)
+        fading = np.sqrt(np.outer(down, across)) if min_filled else 1
+        fixed = self._edges(self.reference, part) * fading
+        moving = self._edges(self.moving, part.moved(*-guess)) * fading
         filled = min(np.count_nonzero(fixed), np.count_nonzero(moving))
         if filled == 0 or filled < min_filled * fixed.size:
             return None
@@ -95,7 +103,7 @@ class _Pair:
         return np.asarray(guess + np.array([across, -down]) * part.transform.a)
 
     def _edges(self, layer: Layer, part: Grid) -> np.ndarray:
-        """Edge directions, without their mean and faded towards the rim. Gaps hold 0."""
+        """Edge directions, without their mean. Gaps hold 0."""
         quantile = IMAGE_EDGE_QUANTILE if self.are_images else LAYER_EDGE_QUANTILE
         if isinstance(layer, Image):
             bands = layer.read(part, self.names)
@@ -108,8 +116,7 @@ class _Pair:
             field += _directions(gradient, quantile)
         # The heights of bare soil may be exactly 0, whereas a photograph is never plain.
         filled = field != 0 if self.are_images else np.isfinite(bands[0])
-        down, across = (np.hanning(length + 2)[1:-1] for length in part.shape)
-        return np.asarray((field - field.mean()) * filled * np.sqrt(np.outer(down, across)))
+        return np.asarray((field - field[filled].sum() / max(filled.sum(), 1)) * filled)
 
 
 def measure_shift(moving: Layer, reference: Layer, runner: Runner = LOCAL) -> Shift:
@@ -132,7 +139,7 @@ def measure_shift(moving: Layer, reference: Layer, runner: Runner = LOCAL) -> Sh
         matches = runner.map(match_patch, patches, "Matching")
         found = np.array([match for match in matches if match is not None])
         consensus = _consensus(found, AGREEMENT_PX * grid.transform.a)
-        if len(consensus) >= len(agreeing):
+        if LEAD_OF_THE_WHOLE * len(consensus) >= len(agreeing):
             agreeing = consensus
             tried = len(found)
     least_share = IMAGE_AGREEING_SHARE if pair.are_images else LAYER_AGREEING_SHARE
@@ -197,6 +204,7 @@ def _guesses(pair: _Pair, grid: Grid) -> list[np.ndarray]:
     if not pair.are_images and min(grid.shape) > COARSE_SIDE:
         return [unmoved]
     coarse = grid.coarser(max(max(grid.shape) // COARSE_SIDE, 1))
+    coarse = coarse.part(coarse.window.padded(max(coarse.shape) // COARSE_MARGIN))
     coarse_shift = pair.match(coarse, unmoved, min_filled=0)
     if coarse_shift is None:
         return [unmoved]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from uavcrop.io.tables.files import read_rows
 from uavcrop.io.tables.layers import Wanted, listed
+from uavcrop.io.tables.sheets import find_column, texts_in
 from uavcrop.runtime.errors import require
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.read import describe_rows, read_located
@@ -19,7 +20,6 @@ from uavcrop.samples.waypoints import (
     SURVEY_POINTS,
     with_typed_crops,
 )
-from uavcrop.vocabulary.text import as_text
 
 AREA_TOLERANCE = 1e-4  # a spreadsheet may round the areas, and a handheld keeps whole square metres
 NEEDED = (STRATUM, STRATUM_AREA, SURVEY_AREA)
@@ -32,7 +32,7 @@ class DrawnSurvey:
 
     path: Path
     points: gpd.GeoDataFrame
-    """`crop` (None if blank), `from`, `to`, `parcel_id`, `stratum` and `stratum_m2`, by row."""
+    """Those of `describe_rows`, with `parcel_id`, `stratum` and `stratum_m2`, by row."""
     area_m2: float
     """The land of all strata, also of any whose rows were deleted."""
     drawn_points: int
@@ -52,7 +52,8 @@ def read_drawn_survey(
         options: Where the file keeps its crops and positions.
     """
     wanted = Wanted("samples", options.label, options.xy)
-    columns = set(with_typed_crops(read_rows(path, wanted, options.encoding, options.layer), path))
+    rows = with_typed_crops(read_rows(path, wanted, options.encoding, options.layer), path)
+    columns = {name for name in NEEDED if find_column(rows, name)}
     if not columns & {STRATUM_AREA, SURVEY_AREA}:
         return None
     lost = [name for name in NEEDED if name not in columns]
@@ -73,15 +74,14 @@ def read_drawn_survey(
     _check_design(design, path)
 
     points = describe_rows(table.drop(columns="geometry"), path, options)
-    points["parcel_id"] = table.get("parcel_id")
+    points["parcel_id"] = texts_in(table, "parcel_id")
     points = gpd.GeoDataFrame(points.join(design[[STRATUM, STRATUM_AREA]]), geometry=table.geometry)
     drawn_points = np.fmax(design[SURVEY_POINTS].max(), points.geometry.to_wkb().nunique())
     return DrawnSurvey(path, points, float(design[SURVEY_AREA].max()), int(drawn_points), notes)
 
 
 def _numbers(table: pd.DataFrame, column: str) -> pd.Series:
-    cells = as_text(table[column]) if column in table else None
-    return pd.to_numeric(pd.Series(cells, table.index, dtype=object), errors="coerce")
+    return pd.to_numeric(texts_in(table, column), errors="coerce")
 
 
 def _check_design(design: pd.DataFrame, path: Path) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import geopandas as gpd
@@ -14,12 +14,14 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from uavcrop.geo.polygons import metric_crs_of
+from uavcrop.geo.polygons import metric_crs_of, only_polygons
 from uavcrop.io.tables.layers import listed
-from uavcrop.vocabulary.classes import OTHER
 
 SNAP_M = 2.0
 """Surveyors stand at the edge of a field, a step or two outside it."""
+TOUCHING_M = 0.1
+LEAST_SHARED_EDGE_M = 1.0
+"""Parcels that meet only at a corner are not pieces of one field."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,11 @@ class Observations:
     """Every sample with the parcels that it speaks for, over the whole season."""
 
     links: pd.DataFrame
-    """`sample`, `row` (the parcel's place in its table), `crop`, `group`, `from` and `to`."""
+    """`sample`, `row` (the parcel's place in its table), and the columns of `describe_rows`."""
     notes: tuple[str, ...] = ()
     """Sentences for the user about samples that lie in no parcel."""
+    touching: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))
+    """Pairs of rows whose parcels share an edge."""
 
     def valid_on(self, date: datetime.date | None) -> pd.DataFrame:
         """The links whose period holds a date.
@@ -100,14 +104,16 @@ class Observations:
         unused = sorted(set(self.links["sample"]) - flown)
         if dates and unused:
             notes.append(
-                "No flight falls between the `from` and `to` of some samples, so they were not "
+                "No flight falls in the time that some samples speak for, so they were not "
                 f"used (row {listed(unused)})."
             )
 
         rows = decided["row"].to_numpy(int)
         crops = decided["crop"].to_numpy(object)
         agreement = decided["share"].to_numpy(float)
-        return Labels(rows, crops, self._groups()[rows], agreement, tuple(notes))
+        return Labels(
+            rows, crops, self._groups(pd.Series(crops, rows))[rows], agreement, tuple(notes)
+        )
 
     def _latest(self, dates: Sequence[datetime.date]) -> pd.DataFrame:
         """Each parcel's links on the last date on which it has any."""
@@ -118,8 +124,13 @@ class Observations:
         last_day = valid.groupby("row")["day"].transform("max")
         return valid[valid["day"] == last_day]
 
-    def _groups(self) -> np.ndarray:
-        """Parcels are tied together by a group that the user gave, or a sample that spans them."""
+    def _groups(self, crops: pd.Series) -> np.ndarray:
+        """Parcels are one group if the user says so, or a sample spans them.
+
+        So are those that touch and have one of the `crops`, which may be pieces of one field.
+        """
+        sides = [crops.reindex(side).to_numpy() for side in self.touching.T]
+        pieces = self.touching[pd.notna(sides[0]) & (sides[0] == sides[1])]
         rows = self.links["row"].to_numpy(int)
         samples, _ = pd.factorize(self.links["sample"])
         groups, _ = pd.factorize(self.links["group"])
@@ -129,8 +140,10 @@ class Observations:
         first_sample = rows.max() + 1
         first_group = first_sample + len(rows)
         nodes = first_group + len(rows)
-        starts = np.concatenate([rows, rows[has_group]])
-        ends = np.concatenate([first_sample + samples, first_group + groups[has_group]])
+        starts = np.concatenate([rows, rows[has_group], pieces[:, 0]])
+        ends = np.concatenate(
+            [first_sample + samples, first_group + groups[has_group], pieces[:, 1]]
+        )
         ties = coo_array((np.ones(len(ends)), (starts, ends)), shape=(nodes, nodes))
         _, components = connected_components(ties, directed=False)
         return np.asarray(components[:first_sample])
@@ -160,7 +173,7 @@ def join_samples(samples: gpd.GeoDataFrame, parcels: gpd.GeoSeries) -> Observati
     is_finite = np.isfinite(shapely.bounds(shapes)).all(axis=1)
     shapes = _only(shapes, is_finite)
     has_area = shapely.area(shapes) > 0
-    is_other = (samples["crop"] == OTHER).to_numpy()
+    is_other = samples["is_other_land"].to_numpy()
 
     points = _join_points(_only(shapes, ~has_area), is_other, tree)
     polygons = _join_polygons(_only(shapes, has_area), tree)
@@ -171,6 +184,17 @@ def join_samples(samples: gpd.GeoDataFrame, parcels: gpd.GeoSeries) -> Observati
     # Land that is no crop is meant to have no parcel.
     outside = samples[~samples.index.isin(links.index) & ~is_other]
     return Observations(links.rename_axis("sample").reset_index(), _outside_notes(outside))
+
+
+def touching_parcels(parcels: gpd.GeoSeries, rows: np.ndarray) -> np.ndarray:
+    """(pairs, 2): which of these `rows` of the `parcels` share an edge."""
+    shapes = only_polygons(parcels.to_crs(metric_crs_of(parcels)).to_numpy()[rows])
+    pairs = shapely.STRtree(shapes).query(shapes, "dwithin", TOUCHING_M)
+    first, second = pairs[:, pairs[0] < pairs[1]]
+    widened = shapely.buffer(shapes, TOUCHING_M, quad_segs=1)
+    shared = shapely.intersection(shapely.boundary(shapes[first]), widened[second])
+    is_edge = shapely.length(shared) >= LEAST_SHARED_EDGE_M
+    return np.column_stack([rows[first[is_edge]], rows[second[is_edge]]])
 
 
 def _only(shapes: np.ndarray, is_kept: np.ndarray) -> np.ndarray:

@@ -1,9 +1,20 @@
 """How to read ground samples."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from uavcrop.io.options import encoding_option, layer_option
-from uavcrop.runtime.options import Options, option
+from uavcrop.runtime.options import Options, comma_list, option
+
+
+def no_crop_option() -> Any:
+    """The field that every command with classes shares."""
+    return option(
+        (),
+        "Further classes that are mapped by name, and are not sown area.",
+        metavar="NAME,...",
+        parse=comma_list,
+    )
 
 
 @dataclass(frozen=True)
@@ -37,3 +48,4 @@ class SampleOptions(Options):
     )
     encoding: str | None = encoding_option()
     layer: str | None = layer_option()
+    no_crop: tuple[str, ...] = no_crop_option()

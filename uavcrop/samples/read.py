@@ -14,16 +14,18 @@ from uavcrop.geo.grid import Grid
 from uavcrop.geo.polygons import only_polygons
 from uavcrop.io.dates import parse_dates
 from uavcrop.io.tables.files import read_rows
-from uavcrop.io.tables.headers import PERIOD_COLUMNS, find_label
+from uavcrop.io.tables.headers import DATE_COLUMNS, find_label
 from uavcrop.io.tables.layers import Wanted, listed
 from uavcrop.io.tables.shapes import LINE, POINT, POLYGON, dimensions, without_collections
-from uavcrop.io.tables.sheets import find_column, require_column
+from uavcrop.io.tables.sheets import find_column, require_column, texts_in
 from uavcrop.runtime.errors import require
+from uavcrop.runtime.limits import check_limit
 from uavcrop.samples.options import SampleOptions
 from uavcrop.samples.positions import placed_on_site, sheet_points
-from uavcrop.samples.waypoints import with_typed_crops
+from uavcrop.samples.waypoints import BY_EYE, LABELLED, STOP, with_typed_crops
 from uavcrop.vocabulary.classes import group_keys, tidy_labels
-from uavcrop.vocabulary.text import MISSING, as_text
+from uavcrop.vocabulary.text import MISSING
+from uavcrop.vocabulary.uses import is_crop, is_other_land
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ log = logging.getLogger(__name__)
 def read_samples(
     path: Path, site: gpd.GeoSeries, options: SampleOptions = SampleOptions()
 ) -> gpd.GeoDataFrame:
-    """`crop`, `group`, `from`, `to` and geometry in the site's CRS, indexed by row in the file.
+    """The columns of `describe_rows` and geometry in the site's CRS, indexed by row in the file.
 
     Args:
         path: The samples' file.
@@ -50,7 +52,7 @@ def read_samples(
     samples = samples[~is_unlabelled]
 
     # With one row for each crop, the file was dissolved, and each part is a sample of its own.
-    is_dissolved = not samples.duplicated(["crop", "group", "from", "to"]).any()
+    is_dissolved = not samples.duplicated(["crop", "group", "from", "to", "seen"]).any()
     return _split_into_parts(samples, POLYGON) if is_dissolved else samples
 
 
@@ -100,17 +102,31 @@ def read_located(path: Path, site: gpd.GeoSeries, options: SampleOptions) -> gpd
 
 
 def describe_rows(table: pd.DataFrame, subject: object, options: SampleOptions) -> pd.DataFrame:
-    """The `crop`, `group`, `from` and `to` of each row of any table.
+    """What each row of any table says.
+
+    That is its `crop`, whether that `is_crop` or `is_other_land`, and its `group`. It holds `from`
+    one day `to` another, or was `seen` on one. It `is_placed` if `survey` put it in a parcel, and
+    `is_by_eye` if it was labelled from imagery.
 
     Args:
         table: The rows.
         subject: The file, for messages.
         options: Where the table keeps its crops and groups.
     """
-    crops = tidy_labels(table[label_column(table, subject, options.label)], subject)
+    crops = tidy_labels(table[label_column(table, subject, options.label)])
+    check_limit(
+        "classes", crops.nunique(), str(subject), "Check that --label names the crop column."
+    )
     group = find_column(table, options.group) if options.group else None
-    groups = group_keys(table[group]) if group else None
-    rows = pd.DataFrame({"crop": crops, "group": groups, **_periods(table, subject)})
+    columns = {
+        "crop": crops,
+        "is_crop": is_crop(crops, options.no_crop),
+        "is_other_land": is_other_land(crops, options.no_crop),
+        "group": group_keys(table[group]) if group else None,
+        "is_placed": (texts_in(table, STOP) != "") & (texts_in(table, "parcel_id") != ""),
+        "is_by_eye": texts_in(table, LABELLED).str.lower() == BY_EYE,
+    }
+    rows = pd.DataFrame(columns | _dates(table, subject))
 
     backwards = rows.index[rows["from"] > rows["to"]]
     require(backwards.empty, f"{subject}: `from` is later than `to` in row {listed(backwards)}.")
@@ -159,18 +175,15 @@ def _split_into_parts(rows: gpd.GeoDataFrame, dimension: int) -> gpd.GeoDataFram
     return repeated.set_geometry(gpd.GeoSeries(parts, index=names, crs=rows.crs))
 
 
-def _periods(table: pd.DataFrame, subject: object) -> dict[str, list[datetime.date]]:
-    """Each row's `from` and `to`. An end that is not given is the first or last day there is."""
-    texts = {}
-    for end, names in PERIOD_COLUMNS.items():
-        column = find_column(table, *names)
-        texts[end] = as_text(table[column]) if column else [""] * len(table)
+def _dates(table: pd.DataFrame, subject: object) -> dict[str, list[datetime.date | None]]:
+    """An end that is not given is the first or last day there is. A period overrules `seen`."""
+    texts = {name: texts_in(table, *headings) for name, headings in DATE_COLUMNS.items()}
+    has_period = ~(texts["from"].str.lower().isin(MISSING) & texts["to"].str.lower().isin(MISSING))
+    texts["seen"] = texts["seen"].mask(has_period, "")
 
     # All are read together, since one date may settle whether the others put the day first.
-    distinct = dict.fromkeys([*texts["from"], *texts["to"]])
+    distinct = dict.fromkeys(pd.concat(texts.values()))
     stated = [text for text in distinct if text.lower() not in MISSING]
     dates = dict(zip(stated, parse_dates(stated, str(subject)), strict=True))
-    return {
-        "from": [dates.get(text, datetime.date.min) for text in texts["from"]],
-        "to": [dates.get(text, datetime.date.max) for text in texts["to"]],
-    }
+    unstated = {"from": datetime.date.min, "to": datetime.date.max, "seen": None}
+    return {name: [dates.get(text, unstated[name]) for text in texts[name]] for name in texts}

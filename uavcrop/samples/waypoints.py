@@ -9,8 +9,7 @@ from typing import Any
 import pandas as pd
 
 from uavcrop.io.tables.headers import find_label
-from uavcrop.io.tables.sheets import find_column
-from uavcrop.vocabulary.text import as_text
+from uavcrop.io.tables.sheets import find_column, texts_in
 
 STOP = "stop"
 """A point's number along the walk."""
@@ -22,6 +21,9 @@ SURVEY_AREA = "survey_m2"
 """The land of all classes, which shows when the rows of one have been deleted."""
 SURVEY_POINTS = "survey_points"
 """How many points were drawn."""
+LABELLED = "labelled"
+BY_EYE = "by eye"
+"""What that column holds if a crop was read from imagery, and not seen on the ground."""
 
 WAYPOINT_SUFFIXES = (".gpx", ".kml", ".kmz")
 NOTE_COLUMNS = ("cmt", "desc", "description", "type")
@@ -59,31 +61,28 @@ def with_typed_crops(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     name_column = find_column(table, "name")
     if name_column is None:
         return table
-    names = _texts(table, name_column)
+    names = texts_in(table, name_column)
     in_names = names.str.extract(NAME).apply(pd.to_numeric)
-    has_stops = path.suffix.lower() in WAYPOINT_SUFFIXES and {STOP, "parcel_id"} <= set(table)
+    has_stops = path.suffix.lower() in WAYPOINT_SUFFIXES and all(
+        find_column(table, name) for name in (STOP, "parcel_id")
+    )
     if not has_stops and in_names[STOP].isna().all():
         return table
 
     table = table.copy()
     for column, values in in_names.dropna(axis="columns", how="all").items():
-        stated = pd.to_numeric(_texts(table, column), errors="coerce")
-        table[column] = stated.fillna(values)
+        stated = pd.to_numeric(texts_in(table, column), errors="coerce")
+        table[find_column(table, column) or column] = stated.fillna(values)
 
     crop_column = find_label(table) or "crop"
-    crops = _texts(table, crop_column)
+    crops = texts_in(table, crop_column)
     for column in NOTE_COLUMNS:
-        notes = _texts(table, find_column(table, column))
+        notes = texts_in(table, column)
         crops = crops.where(crops != "", notes.map(_without_html))
     # A pin that the surveyor added has whatever name the device gave it.
-    is_named_after_crop = (crops == "") & (_texts(table, STOP) != "")
+    is_named_after_crop = (crops == "") & (texts_in(table, STOP) != "")
     table[crop_column] = crops.mask(is_named_after_crop, names.str.replace(NAME, "", regex=True))
     return table
-
-
-def _texts(table: pd.DataFrame, column: str | None) -> pd.Series:
-    """A column as text, which is empty if the table lacks it."""
-    return pd.Series(as_text(table[column]) if column in table else "", table.index, dtype=object)
 
 
 def _without_html(note: str) -> str:

@@ -1,17 +1,22 @@
-"""The steps that move every flight on to the one that the parcels come from.
+"""The steps that move every flight on to the parcels.
 
-Each image is matched to that flight's image. Thermal images and heights are then matched to the
-image of their own date, which shows the same crops.
+Each image is matched to that of the parcels' flight, and all are then moved together if the user's
+parcels lie elsewhere. Thermal images and heights are matched to the image of their own date, which
+shows the same crops.
 """
 
 import datetime
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.rasters.measures import Measure
+from uavcrop.io.tables.layers import listed
+from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.register.matching import Layer, Moved, Shift, UntrustedMatch, measure_shift, shifted
+from uavcrop.register.parcels import shift_on_to
 from uavcrop.runtime.runner import LOCAL, Runner
 from uavcrop.season.checks import Inputs
 from uavcrop.season.step import Later, Step
@@ -35,8 +40,8 @@ class Aligned:
     """Each flight's image."""
     thermals: dict[datetime.date, Any]
     """The thermal images, of the flights that have one."""
-    image_offsets: dict[datetime.date, Step]
-    """The step that measured each image's `Offset`, if one did."""
+    image_shifts: dict[datetime.date, Later]
+    """How far each image is moved in all, as a `Shift` or None."""
 
 
 @dataclass(frozen=True)
@@ -59,17 +64,39 @@ def align_flights(inputs: Inputs) -> Aligned:
     thermals: dict[datetime.date, Any] = dict(inputs.thermals)
     if not inputs.season.register_dates:
         return Aligned([], images, thermals, {})
-    reference = inputs.images[inputs.parcel_date]
-    offsets = {}
-    for date, image in inputs.images.items():
-        if date != inputs.parcel_date:
-            subject = f"offset of {date} to {inputs.parcel_date}"
-            offsets[date], images[date] = _moved_on_to(reference, image, f"Offset {date}", subject)
-    steps = list(offsets.values())
+    steps = []
+    offsets: dict[datetime.date, list[Step]] = {}
+    groups: dict[datetime.date, list[datetime.date]] = {}  # flights that meet, by the first of them
+    for date, anchor in inputs.coverage.anchors(inputs.parcel_date).items():
+        offsets[date] = []
+        if anchor:
+            subject = f"offset of {date} to {anchor}"
+            step, images[date] = _moved_on_to(
+                images[anchor], images[date], f"Offset {date}", subject
+            )
+            steps.append(step)
+            offsets[date].append(step)
+        first = next((first for first, dates in groups.items() if anchor in dates), date)
+        groups.setdefault(first, []).append(date)
+
+    for first, dates in groups.items() if inputs.own_parcels else ():
+        step = Step(
+            f"Offset to the parcels {first}",
+            offset_to_parcels,
+            image=inputs.images[first],
+            parcels=inputs.own_parcels,
+            reading=inputs.parcel_reading,
+            flights=Later(dict, [(str(date), Later(shift_in, *offsets[date])) for date in dates]),
+        )
+        steps.append(step)
+        for date in dates:
+            images[date] = Later(_corrected, images[date], inputs.images[first], step)
+            offsets[date].append(step)
     for date, thermal in inputs.thermals.items():
         step, thermals[date] = align_layer(thermal, images[date], "thermal image", date)
         steps.append(step)
-    return Aligned(steps, images, thermals, offsets)
+    shifts = {date: Later(shift_in, *own) for date, own in offsets.items()}
+    return Aligned(steps, images, thermals, shifts)
 
 
 def align_layer(layer: Measure, image: Any, what: str, date: datetime.date) -> tuple[Step, Later]:
@@ -121,13 +148,41 @@ def measure_offset(
     return Offset(shift, [f"{measured}; corrected."])
 
 
-def shift_in(offset: dict[str, Any] | None) -> Shift | None:
-    """The shift of an `Offset`, from the plain data that the journal keeps of it.
+def offset_to_parcels(
+    image: Image,
+    parcels: Path,
+    reading: dict[str, str | None],
+    flights: dict[str, Shift | None],
+    runner: Runner,
+) -> Offset:
+    """The shift that puts an image, and the flights that were matched to it, on the parcels.
 
     Args:
-        offset: That step's result, or None if there was no such step.
+        image: The orthomosaic.
+        parcels: Those that the user gave or edited.
+        reading: How to read them.
+        flights: By date, how each flight was moved on to the image.
+        runner: Works on the patches that are matched.
     """
-    return Shift(**offset["shift"]) if offset and offset["shift"] else None
+    moved = filter(None, flights.values())
+    likely = [replace(shift, east_m=-shift.east_m, north_m=-shift.north_m) for shift in moved]
+    shift = shift_on_to(image, read_parcels(parcels, **reading).geometry, likely, runner)
+    if shift is None:
+        return Offset(None, [])
+    note = (
+        f"The flights of {listed(list(flights))} were then moved {shift.east_m:+z.2f} m east and "
+        f"{shift.north_m:+z.2f} m north, on to the parcels of {parcels.name}."
+    )
+    return Offset(shift, [note])
+
+
+def shift_in(*offsets: dict[str, Any]) -> Shift | None:
+    """The sum of the shifts of some `offsets`, from the plain data that the journal keeps."""
+    shifts = [Shift(**offset["shift"]) for offset in offsets if offset["shift"]]
+    if not shifts:
+        return None
+    east_m = sum(shift.east_m for shift in shifts)
+    return replace(shifts[0], east_m=east_m, north_m=sum(shift.north_m for shift in shifts))
 
 
 def _least_shift_m(moving: Layer, reference: Image, shift: Shift) -> float:

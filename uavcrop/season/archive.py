@@ -1,5 +1,7 @@
 """`earlier-results/`, where a run moves the files that would mislead in its output folder."""
 
+import logging
+import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from itertools import count
@@ -7,6 +9,8 @@ from pathlib import Path
 
 from uavcrop.io.sidecars import companions, with_sidecars
 from uavcrop.runtime.moving import move_undoably, require_movable
+
+log = logging.getLogger(__name__)
 
 EARLIER_RESULTS = "earlier-results"
 
@@ -33,6 +37,15 @@ class Archive:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 move_undoably(path, target, undo)
             undo.pop_all()
+
+    def copy(self, outputs: Iterable[Path]) -> None:
+        """Keep a copy of these `outputs` here, with their companions."""
+        for output in outputs:
+            target = self.path / output.parent.relative_to(self._folder)
+            target.mkdir(parents=True, exist_ok=True)
+            for path in filter(Path.exists, [output, *companions(output)]):
+                shutil.copy2(path, target)
+            log.info("%s was changed, so a copy of it is kept in %s.", output, self.path)
 
     def remove_empty_folders(self, former_output: Path) -> None:
         """Remove the folders that held nothing but this `former_output`, such as a date's."""

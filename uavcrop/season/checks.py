@@ -1,6 +1,7 @@
 """Open a season's inputs, and check all that can be checked before the long work starts."""
 
 import datetime
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,14 +10,17 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from uavcrop.crops.structure.calendar import require_one_year
 from uavcrop.farmland.finders import check_finder
 from uavcrop.farmland.options import FarmlandOptions
 from uavcrop.features.options import FeatureOptions
 from uavcrop.features.plan import make_plan
+from uavcrop.io.dates import date_in_name
+from uavcrop.io.imagery.footprint import Patchwork
 from uavcrop.io.imagery.image import Image, open_image
-from uavcrop.io.imagery.picture import preview_grid
 from uavcrop.io.points.cloud import open_cloud
 from uavcrop.io.rasters.measures import Measure, open_heights, open_mask, open_thermal
+from uavcrop.io.tables.layers import listed
 from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.io.tables.schema import require_same_settings
 from uavcrop.io.tables.sheets import require_column
@@ -25,13 +29,11 @@ from uavcrop.products.season_series import MAPPED_COLUMNS, UNSAMPLED_COLUMNS
 from uavcrop.runtime.errors import require
 from uavcrop.samples.join import join_samples
 from uavcrop.samples.read import read_samples
+from uavcrop.season.coverage import Coverage
 from uavcrop.season.file import Season
 from uavcrop.season.measuring import feature_options_for
 from uavcrop.season.options import FarmlandSource, Flight
-from uavcrop.vocabulary.classes import OTHER
-from uavcrop.vocabulary.indices import vegetation_index
 
-PREVIEW_SIDE_PX = 256  # plenty for a mean over the whole site
 MIN_SAMPLES_A_SIDE = 3  # thresholds are fitted to no fewer, and each side needs as many to score
 
 
@@ -47,16 +49,40 @@ class Inputs:
     """In °C, for the flights that have a thermal image."""
     clouds: dict[datetime.date, list[Path]]
     """The files of each cloud, with folders looked into."""
+    coverage: Coverage
+    edited_parcels: Path | None
+    """Those of an earlier run, if the user has corrected them and names no others."""
     parcel_date: datetime.date
     """The flight that parcels are outlined in, and that the others are aligned to."""
     mask_date: datetime.date
     can_compare_sensors: bool
     """Whether there are enough samples both of crops and of other land."""
 
+    @property
+    def own_parcels(self) -> Path | None:
+        """The parcels that the user gave or edited, if any."""
+        return self.season.parcels.file or self.edited_parcels
 
-def open_inputs(season: Season) -> Inputs:
-    """Open every file of the season, and raise InputError for whatever a step would refuse."""
+    @property
+    def parcel_reading(self) -> dict[str, str | None]:
+        """The keywords with which the parcels are read."""
+        return vars(self.season.parcel_reading) if self.season.parcels.file else {}
+
+
+def open_inputs(season: Season, edited: Sequence[Path] = ()) -> Inputs:
+    """Open every file of a `season`, and raise InputError for whatever a step would refuse.
+
+    `edited` are the files of parcels in its output folder that the user has changed.
+    """
+    edited = [] if season.parcels.file else edited
+    require(
+        len(edited) < 2,
+        f"Several files of parcels were edited: {listed(list(edited))}. Name the right one as the "
+        "`file` of [parcels], or move the others out of that folder.",
+    )
+    edited_parcels = next(iter(edited), None)
     images = _open_images(season)
+    coverage = Coverage.of(images)
     options = feature_options_for(season, images.values())
     require_same_settings((image, make_plan(image, options).settings) for image in images.values())
     thermals = {}
@@ -72,27 +98,36 @@ def open_inputs(season: Season) -> Inputs:
             thermals[flight.date] = thermal
         if flight.cloud:
             clouds[flight.date] = open_cloud(flight.cloud, flight.crs, flight.z_unit).paths
-    is_other = np.array(_sampled_crops(season, images)) == OTHER
+    is_other = _checked_samples(season, images, edited_parcels)
     can_compare_sensors = bool(min(is_other.sum(), (~is_other).sum()) >= MIN_SAMPLES_A_SIDE)
-    parcel_date = season.parcels.date or _greenest(images)
+    drawn_on = date_in_name(edited_parcels.parent.name) if edited_parcels else None
+    parcel_date = drawn_on if drawn_on in images else None
+    parcel_date = parcel_date or season.parcels.date or coverage.reference()
     if season.boundary:
-        open_area(season.boundary, images[parcel_date])
+        open_area(season.boundary, Patchwork.of(images[parcel_date], list(images.values())))
     mask_date = parcel_date
     if season.farmland:
         mask_date = season.farmland.date or parcel_date
         _check_farmland(season, season.farmland, season.flight_on(mask_date), images[mask_date])
     return Inputs(
-        season, images, options, thermals, clouds, parcel_date, mask_date, can_compare_sensors
+        season,
+        images,
+        options,
+        thermals,
+        clouds,
+        coverage,
+        edited_parcels,
+        parcel_date,
+        mask_date,
+        can_compare_sensors,
     )
 
 
 def _open_images(season: Season) -> dict[datetime.date, Image]:
     options = season.feature_options
     images = {flight.date: open_image(flight.image, **flight.reading) for flight in season.flights}
-    first = images[season.flights[0].date]
     for image in images.values():
         image.require_scale(plausible=not (options.grey_range or options.like))
-        image.bands[image.names[0]].raster.require_overlap(first.grid, first)
     return images
 
 
@@ -102,19 +137,27 @@ def _check_height_rasters(flight: Flight, image: Image) -> None:
         heights.raster.require_overlap(image.grid, image)
 
 
-def _sampled_crops(season: Season, images: dict[datetime.date, Image]) -> list[str]:
-    """Each sample's crop, after checking the samples and the user's own parcels."""
+def _checked_samples(
+    season: Season, images: dict[datetime.date, Image], edited_parcels: Path | None
+) -> np.ndarray:
+    """Whether each sample is of other land, after checking them and the user's own parcels."""
     crs = images[season.flights[0].date].grid.crs
     footprints = [shapely.box(*image.grid.bounds_in(crs)) for image in images.values()]
     site = gpd.GeoSeries(footprints, crs=crs)
     parcels = None
     if season.parcels.file:
         parcels = read_parcels(season.parcels.file, **vars(season.parcel_reading))
+    elif edited_parcels:
+        parcels = read_parcels(edited_parcels)
+    if parcels is not None:
         site = site.to_crs(parcels.crs)  # `classify` will read eastings in the parcels' CRS
     _check_grouping(season, parcels)
+    if season.saved_model:
+        require_one_year(list(images), None)
     if not season.samples:
-        return []
+        return np.zeros(0, bool)
     samples = read_samples(season.samples, site, season.sample_options)
+    require_one_year(list(images), samples)
     require(
         samples["crop"].nunique() > 1,
         f"{season.samples} names only one crop. At least two are needed.",
@@ -122,9 +165,10 @@ def _sampled_crops(season: Season, images: dict[datetime.date, Image]) -> list[s
     if parcels is not None:
         require(
             len(join_samples(samples, parcels.geometry).links),
-            f"No sample of {season.samples} lies inside any parcel of {season.parcels.file}.",
+            f"No sample of {season.samples} lies inside any parcel of "
+            f"{season.parcels.file or edited_parcels}.",
         )
-    return list(samples["crop"])
+    return np.asarray(samples["is_other_land"])
 
 
 def _check_grouping(season: Season, parcels: gpd.GeoDataFrame | None) -> None:
@@ -183,18 +227,3 @@ def _check_rule(
         "[farmland]: thresholds differ by site and month. Give a `preset`, or `temperature` and "
         "`height`, or `fit = true`.",
     )
-
-
-def _greenest(images: dict[datetime.date, Image]) -> datetime.date:
-    if len(images) == 1:
-        return next(iter(images))
-    return max(images, key=lambda date: _greenness(images[date]))
-
-
-def _greenness(image: Image) -> float:
-    index = "ndvi" if "nir" in image.names else "ngrdi"
-    names = ["nir", "red"] if index == "ndvi" else ["red", "green"]
-    image.require_bands(names, "Choosing the greenest date (or name one in [parcels])")
-    values = np.maximum(image.read(preview_grid(image, PREVIEW_SIDE_PX), names), 0)
-    bands = dict(zip(names, values, strict=True))
-    return float(np.nanmean(vegetation_index(index, bands)))

@@ -45,7 +45,7 @@ def measure_heights(inputs: Inputs, aligned: Aligned, folder: Path) -> Heights:
     for flight in surveyed:
         output = folder / str(flight.date) / "chm.tif"
         # A surface model comes from the same photographs as the bands, and is misplaced with them.
-        bands_offset = aligned.image_offsets.get(flight.date) if flight.dsm else None
+        bands_shift = aligned.image_shifts.get(flight.date) if flight.dsm else None
         step = Step(
             f"Canopy height {flight.date}",
             canopy_height,
@@ -53,7 +53,7 @@ def measure_heights(inputs: Inputs, aligned: Aligned, folder: Path) -> Heights:
             chosen=terrains[flight.date],
             output=Output(output),
             align_to=aligned.images[flight.date] if inputs.season.register_dates else None,
-            fallback=Later(shift_in, bands_offset),
+            fallback=bands_shift or Later(shift_in),
         )
         steps.append(step)
         layers[flight.date] = Later(open_heights, output)

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 FILE_NAME = ".uavcrop-run.json"
 JOURNAL_FORMAT = 2
+MAPS = (".gpkg", ".shp")
 
 Entry = dict[str, Any]
 """A step's `outputs` and the parts of its key. Once it is done, also its `result`, and the `digest`
@@ -75,6 +76,12 @@ class Journal:
         self._stamps: dict[str, str] = stored["files"] if "files" in stored else self._stamp_all()
         """Every file that a run has written here, as it was then."""
 
+    @property
+    def earlier_results(self) -> dict[Path, bool]:
+        """The files of earlier runs' steps, and whether someone has saved each again."""
+        names = [name for entry in self._entries.values() for name in entry["outputs"]]
+        return {self._folder / name: self._has_changed(name) for name in names}
+
     def check_free(self, steps: Sequence[Step]) -> None:
         """Refuse now, not after hours, to replace an input or a file that no run made here."""
         outputs = [path for step in steps for path in step.outputs]
@@ -87,7 +94,7 @@ class Journal:
         check_outputs(foreign, [], overwrite=self._overwrite)
 
     def do(self, *steps: Step) -> None:
-        """Do these `steps`, but for those that are done or whose output was edited."""
+        """Do these `steps`, but for those that are done."""
         for batch in batches(steps):
             candidates = map(self._due, batch)
             due = {each.step.name: each for each in candidates if each}
@@ -100,11 +107,11 @@ class Journal:
             for step in batch:
                 self.results[step.name] = self._entries[step.name]["result"]
 
-    def clear_leftovers(self, steps: Sequence[Step]) -> list[str]:
-        """Set aside what runs wrote here and these `steps` neither write nor read. Return notes."""
+    def clear_leftovers(self, steps: Sequence[Step], kept: Sequence[Path] = ()) -> list[str]:
+        """Set aside what runs wrote, unless the `steps` use it or it is `kept`. Give notes."""
         written = [path for step in steps for path in step.outputs]
         read = [path for step in steps for path in input_files(step.arguments)]
-        wanted = {path.resolve() for path in {*written, *read}}
+        wanted = {path.resolve() for path in {*written, *read, *kept}}
         moved = []
         left = []
         for name in list(self._stamps):
@@ -112,7 +119,7 @@ class Journal:
             if path.resolve() in wanted:
                 continue
             if path.is_file():
-                if not self._shelve_if_unchanged(name):
+                if not self._archive_if_unchanged(name):
                     left.append(name)
                     continue
                 moved.append(name)
@@ -132,26 +139,15 @@ class Journal:
         if _has_key(earlier, key) and "result" in earlier and all(map(Path.exists, step.outputs)):
             log.info("%s: already done.", step.name)
             return None
-        if step.editable and _was_edited(step.editable, earlier):
-            self._keep_edits(step, key, earlier)
-            return None
         return _Due(step, key, partial(_perform, step.function, arguments))
-
-    def _keep_edits(self, step: Step, key: Key, earlier: Entry) -> None:
-        asks_for_others = earlier.get("code") == key.code and earlier["settings"] != key.settings
-        if asks_for_others:
-            raise OutputError(
-                f"{step.editable} was edited, and its settings have changed since. To keep the "
-                "edits, name it as the `file` of [parcels]. To make it afresh, delete it."
-            )
-        name = self._relative(step)[0]
-        note = f"{name} was edited, so it is used as it is. To make it afresh, delete it."
-        self._note(step, key, digest=earlier.get("digest"), result={"notes": [note]})
 
     def _make_room(self, due: _Due) -> None:
         earlier = self._entries.get(due.step.name, {})
         existing = [path for path in due.step.outputs if path.exists()]
         if self._overwrite or not existing or _has_key(earlier, due.key):
+            # A map may hold more of the user's work than we can carry over, such as a new column.
+            changed = filter(self._has_changed, self._relative(due.step))
+            self._archive.copy(self._folder / name for name in changed if name.endswith(MAPS))
             return
         if earlier.get("code") == due.key.code:
             raise OutputError(
@@ -197,9 +193,13 @@ class Journal:
         digest = _digest(step.editable) if step.editable else None
         self._note(step, due.key, digest=digest, result=outcome.result)
 
-    def _shelve_if_unchanged(self, name: str) -> bool:
+    def _has_changed(self, name: str) -> bool:
         path = self._folder / name
-        if stamp_of(path) != self._stamps[name]:
+        return path.is_file() and stamp_of(path) != self._stamps.get(name)
+
+    def _archive_if_unchanged(self, name: str) -> bool:
+        path = self._folder / name
+        if self._has_changed(name):
             return False
         try:
             self._archive.take([path])
@@ -215,7 +215,7 @@ class Journal:
             for name in entry["outputs"]:
                 path = self._folder / name
                 if path.is_file():
-                    was_edited = entry.get("digest") and _was_edited(path, entry)
+                    was_edited = entry.get("digest") and entry["digest"] != _digest(path)
                     stamps[name] = "edited" if was_edited else stamp_of(path)
         return stamps
 
@@ -233,6 +233,13 @@ class Journal:
         return [path.relative_to(self._folder).as_posix() for path in step.outputs]
 
 
+def edited_files(folder: Path, pattern: str) -> list[Path]:
+    """The editable files of a `pattern` in a run's `folder` that are not as a run wrote them."""
+    entries = _read(folder / FILE_NAME)["steps"].values()
+    written = {entry.get("digest") for entry in entries}
+    return [path for path in sorted(folder.glob(pattern)) if _digest(path) not in written]
+
+
 def _perform(function: Callable[..., Any], arguments: dict[str, Any], runner: Runner) -> _Outcome:
     """Here, or on a worker."""
     offered = {"overwrite": True, "runner": runner, "progress": runner.progress}
@@ -246,11 +253,8 @@ def _perform(function: Callable[..., Any], arguments: dict[str, Any], runner: Ru
 
 
 def _require_closed(steps: Sequence[Step]) -> None:
-    """A map that is open in QGIS would otherwise stop the run at its end, half renewed.
-
-    Editable files are left to their own steps, which keep them if they were edited.
-    """
-    require_replaceable(path for step in steps for path in step.outputs if path != step.editable)
+    """A map that is open in QGIS would otherwise stop the run at its end, half renewed."""
+    require_replaceable(path for step in steps for path in step.outputs)
 
 
 def _leftover_notes(moved: list[str], left: list[str], archive: str) -> list[str]:
@@ -278,11 +282,6 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _has_key(entry: Entry, key: Key) -> bool:
     return asdict(key).items() <= entry.items()
-
-
-def _was_edited(path: Path, entry: Entry) -> bool:
-    """A file that the journal does not know may hold edits too."""
-    return path.exists() and entry.get("digest") != _digest(path)
 
 
 def _digest(path: Path) -> str:

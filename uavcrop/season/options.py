@@ -98,7 +98,7 @@ class ParcelSource(Options):
 
     file: Path | None = option(None, "Parcels that you already have.")
     date: datetime.date | None = option(
-        None, "The flight to outline them in.", unset="the greenest"
+        None, "The flight to outline them in.", unset="the greenest that covers the site"
     )
     also: bool = option(
         True, "Count the boundaries that the other flights show, as `segment --also` does."

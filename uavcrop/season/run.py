@@ -14,9 +14,10 @@ from uavcrop.runtime.runner import LOCAL, Runner
 from uavcrop.season.advice import advising_keys
 from uavcrop.season.checks import open_inputs
 from uavcrop.season.file import read_season
-from uavcrop.season.journal import Journal
+from uavcrop.season.journal import Journal, edited_files
 from uavcrop.season.step import notes_in
-from uavcrop.season.steps import CROPS, season_steps
+from uavcrop.season.steps import CROPS, LAND, PARCELS, season_steps
+from uavcrop.season.typed_crops import gather_corrections
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class RunResult:
     overall_accuracy: float | None
     """The share of ground samples that validation got right; None if nothing was validated."""
     kappa: float | None
-    errors: dict[str, int] | None
+    errors: dict[str, int | None] | None
     """How many samples are wrong because of the `parcels`, and of the `classifier`."""
     not_validated: list[str]
     """Crops that were sampled in too few places to be scored. The accuracy leaves them out."""
@@ -69,17 +70,21 @@ def run(
     """
     folder = Path(output)
     season = read_season(Path(season_file), DeviceOptions(device).device)
-    inputs = open_inputs(season)
-    steps = season_steps(inputs, folder)
+    inputs = open_inputs(season, edited_files(folder, f"????-??-??/{PARCELS}"))
+    edited = inputs.edited_parcels
     with claimed(folder / "run"):
         journal = Journal(folder, runner, overwrite=overwrite)
+        steps = season_steps(inputs, folder, gather_corrections(folder, journal.earlier_results))
         journal.check_free(steps)
         if any(step.editable and not step.editable.exists() for step in steps):
             check_weights(season.segment_options)
         journal.do(*steps)
-        leftover_notes = journal.clear_leftovers(steps)
+        notes = journal.clear_leftovers(steps, kept=[edited.with_name(LAND)] if edited else [])
+    if edited:
+        name = edited.relative_to(folder).as_posix()
+        notes.append(f"{name} was edited, so it is used as it is. To outline afresh, delete it.")
     crops = journal.results.pop(CROPS)
-    notes = notes_in([*journal.results.values(), crops]) + leftover_notes
+    notes = notes_in([*journal.results.values(), crops]) + notes
     for note in notes:
         log.info(note)
     return RunResult(

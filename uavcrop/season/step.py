@@ -20,7 +20,7 @@ class Output:
     files: tuple[Path, ...] = ()
     """All that is written, if that is not just `path`."""
     editable: bool = False
-    """Users correct this file by hand, so once it has changed it is never replaced."""
+    """Users correct this file by hand, so its content is noted, to tell when they have."""
 
 
 class Later:

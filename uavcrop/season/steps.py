@@ -9,8 +9,8 @@ from uavcrop.farmland.finders import find_farmland
 from uavcrop.farmland.samples_kept import require_crops_kept
 from uavcrop.farmland.sensors import compare_sensors
 from uavcrop.features.extract import features
+from uavcrop.io.imagery.footprint import Patchwork
 from uavcrop.parcels.other_land import sampled_in, write_fields
-from uavcrop.parcels.segment import segment
 from uavcrop.products.export import export, export_files
 from uavcrop.products.picture import draw_map
 from uavcrop.products.season_maps import SeasonFiles, map_season
@@ -18,13 +18,22 @@ from uavcrop.season.alignment import align_flights
 from uavcrop.season.checks import Inputs, uses_thermal_and_height
 from uavcrop.season.file import Season
 from uavcrop.season.heights import measure_heights
+from uavcrop.season.numbering import outline
 from uavcrop.season.step import Later, Output, Step, notes_in
 
 CROPS = "Crops"
+PARCELS = "parcels.gpkg"
+LAND = "land.gpkg"
 
 
-def season_steps(inputs: Inputs, folder: Path) -> list[Step]:
-    """Every step of the season, in order. Nothing is computed or written here."""
+def season_steps(inputs: Inputs, folder: Path, corrections: Path | None = None) -> list[Step]:
+    """Every step of the season, in order. Nothing is computed or written here.
+
+    Args:
+        inputs: The season's opened files.
+        folder: The run's output folder.
+        corrections: The file of crops that the user has typed, if any.
+    """
     aligned = align_flights(inputs)
     heights = measure_heights(inputs, aligned, folder)
     site = Site(inputs, folder, aligned.images, aligned.thermals, heights.layers)
@@ -38,7 +47,7 @@ def season_steps(inputs: Inputs, folder: Path) -> list[Step]:
     ]
     return [
         *measuring,
-        map_crops(site, notes=Later(notes_in, measuring)),  # crops.gpkg, <date>/crops.gpkg, report
+        map_crops(site, corrections, Later(notes_in, measuring)),  # the maps and the report
         *write_shapefile(site),  # crops.shp
         *draw_pictures(site),  # crops.png, <date>/crops.png
     ]
@@ -69,8 +78,14 @@ class Site:
 
     @property
     def parcels(self) -> Path:
-        outlined = self.folder / str(self.inputs.parcel_date) / "parcels.gpkg"
-        return self.season.parcels.file or outlined
+        return self.inputs.own_parcels or self.folder / str(self.inputs.parcel_date) / PARCELS
+
+    def whole_view(self, date: datetime.date) -> Any:
+        """The image of a `date`, with other flights' where it missed a part of the site."""
+        is_one_flight = self.season.parcels.date and not self.season.parcels.also
+        patches = [] if is_one_flight else self.inputs.coverage.patches(date)
+        others = [self.images[other] for other in patches]
+        return Later(Patchwork.of, self.images[date], others) if others else self.images[date]
 
     @property
     def outlining_dates(self) -> list[datetime.date]:
@@ -109,7 +124,7 @@ def find_the_farmland(site: Site) -> list[Step]:
     find = Step(
         f"Farmland {date}",
         find_farmland,
-        image=site.images[date],
+        image=site.whole_view(date),
         output=Output(site.mask),
         options=site.season.farmland_options,
         **(layers if uses_thermal_and_height(site.season) else {}),
@@ -119,13 +134,13 @@ def find_the_farmland(site: Site) -> list[Step]:
 
 
 def outline_parcels(site: Site) -> list[Step]:
-    if site.season.parcels.file:
+    if site.inputs.own_parcels:
         return []
     date = site.inputs.parcel_date
     season = site.season
     options = season.segment_options
     outlining = {
-        "image": site.images[date],
+        "image": site.whole_view(date),
         "mask": site.mask,
         "boundary": season.boundary,
         "also": [site.images[other] for other in site.outlining_dates if other != date],
@@ -133,21 +148,20 @@ def outline_parcels(site: Site) -> list[Step]:
     name = f"Parcels {date}"
     output = Output(site.parcels, editable=True)
     if options.all_land or site.mask or not options.uses_network:
-        return [Step(name, segment, output=output, options=options, **outlining)]
+        return [Step(name, outline, output=output, options=options, **outlining)]
 
     # Apart, so that new samples neither run the networks again nor change any outline.
-    land = site.parcels.with_name("land.gpkg")
+    land = site.parcels.with_name(LAND)
     all_land = replace(options, all_land=True)
     kept_ids = Later(sampled_in, land, season.samples, season.sample_options)
     return [
-        Step(f"Land {date}", segment, output=Output(land), options=all_land, **outlining),
+        Step(f"Land {date}", outline, output=Output(land), options=all_land, **outlining),
         Step(name, write_fields, land=land, output=output, options=options, kept_ids=kept_ids),
     ]
 
 
 def measure_features(site: Site) -> list[Step]:
     extras = {"height": site.heights, "temperature": site.thermals}
-    reading = vars(site.season.parcel_reading) if site.season.parcels.file else {}
     return [
         Step(
             f"Features {date}",
@@ -158,7 +172,7 @@ def measure_features(site: Site) -> list[Step]:
             parcels=site.parcels,
             date=date,
             extras={name: layers[date] for name, layers in extras.items() if date in layers},
-            **reading,
+            **site.inputs.parcel_reading,
         )
         for date, table in site.tables.items()
     ]
@@ -181,9 +195,10 @@ def score_sensors(site: Site) -> list[Step]:
     ]
 
 
-def map_crops(site: Site, notes: Later) -> Step:
+def map_crops(site: Site, corrections: Path | None, notes: Later) -> Step:
     season = site.season
-    parcel_date = None if season.parcels.file else str(max(site.outlining_dates))
+    dates = [site.inputs.parcel_date] if site.inputs.edited_parcels else site.outlining_dates
+    parcel_date = None if season.parcels.file else str(max(dates))
     return Step(
         CROPS,
         map_season,
@@ -192,6 +207,7 @@ def map_crops(site: Site, notes: Later) -> Step:
         options=season.model_options,
         settings=replace(season.compare_options, parcel_date=parcel_date),
         saved_model=season.saved_model,
+        corrections=corrections,
         allow_mismatch=season.allow_mismatch,
         series_options=season.series_options,
         images=site.images,
@@ -213,17 +229,20 @@ def draw_pictures(site: Site) -> list[Step]:
         return []
     name = site.season.name or "Crops"
 
-    def picture(step: str, crops: Path, date: datetime.date, title: str) -> Step:
+    def picture(step: str, crops: Path, image: Any, title: str) -> Step:
         output = Output(crops.with_suffix(".png"))
-        return Step(
-            step, draw_map, crops=crops, image=site.images[date], title=title, output=output
-        )
+        return Step(step, draw_map, crops=crops, image=image, title=title, output=output)
 
     season_title = f"{name}: each parcel's last crop"
     return [
-        picture("Picture", site.results.season_map, site.inputs.parcel_date, season_title),
+        picture(
+            "Picture",
+            site.results.season_map,
+            site.whole_view(site.inputs.parcel_date),
+            season_title,
+        ),
         *(
-            picture(f"Picture {date}", crops, date, f"{name} on {date}")
+            picture(f"Picture {date}", crops, site.images[date], f"{name} on {date}")
             for date, crops in site.results.maps_by_date.items()
         ),
     ]

@@ -37,7 +37,7 @@ def points_by_area(
         count: How many points to draw.
         seed: That of every random choice.
     """
-    parcels = parcels.assign(crop=class_names(parcels["crop"], path))
+    parcels = parcels.assign(crop=class_names(parcels["crop"]))
     land = own_land(parcels)
     shapes = land.to_numpy()
     frame = pd.DataFrame(
@@ -57,7 +57,7 @@ def points_by_area(
                 drawn.append((row, point, stratum.stratum, stratum.m2))
     points = pd.DataFrame(drawn, columns=["row", "geometry", STRATUM, STRATUM_AREA])
 
-    rows = points.pop("row").to_numpy()
+    rows = points["row"].to_numpy()
     points.insert(0, "parcel_id", parcels["parcel_id"].to_numpy()[rows])
     points.insert(1, "edge_m", edge_distances(points["geometry"].to_numpy(), shapes[rows]).round(1))
     points[SURVEY_AREA] = round(strata["m2"].sum(), 2)

@@ -59,7 +59,7 @@ def points_by_kind(
     rows = visited["row"].to_numpy()
     ids = parcels["parcel_id"].to_numpy()[rows] if "parcel_id" in parcels else rows + 1
     points = gpd.GeoDataFrame(
-        {"parcel_id": ids, "kind": kind_names(visited["kind"].to_numpy())},
+        {"row": rows, "parcel_id": ids, "kind": kind_names(visited["kind"].to_numpy())},
         geometry=inner_points(land.to_numpy()[rows]),
         crs=land.crs,
     )

@@ -18,7 +18,7 @@ from uavcrop.io.xml_text import FORBIDDEN_IN_XML
 from uavcrop.runtime.errors import require
 from uavcrop.samples.waypoints import STOP, waypoint_name
 
-SURVEY_SUFFIXES = (".csv", ".gpx", ".kml", ".gpkg")
+SURVEY_SUFFIXES = (".csv", ".gpx", ".kml", ".gpkg", ".html")
 DEGREE_DECIMALS = 7  # about a centimetre, and short enough for a spreadsheet to keep
 METRE_DECIMALS = 2
 
@@ -31,7 +31,7 @@ def require_writable(parcels: gpd.GeoDataFrame, path: Path) -> None:
         path: The survey's file.
     """
     require(
-        is_on_earth(parcels) or path.suffix.lower() in (".csv", ".gpkg"),
+        is_on_earth(parcels) or path.suffix.lower() not in (".gpx", ".kml"),
         f"{path} cannot be written: that format holds only longitude and latitude, and these "
         "parcels are on a local grid with no place on Earth. Write a .csv or a .gpkg.",
     )
@@ -45,7 +45,7 @@ def write_survey(points: gpd.GeoDataFrame, path: Path, record: Mapping[str, Any]
         path: The file, whose suffix is in SURVEY_SUFFIXES.
         record: How the survey was made. Only a GeoPackage has room for it.
     """
-    sheet = _sheet(points)
+    sheet = survey_sheet(points)
     suffix = path.suffix.lower()
     if suffix == ".csv":
         # It gets no record beside it, which would vouch for an encoding that Excel may change.
@@ -59,7 +59,8 @@ def write_survey(points: gpd.GeoDataFrame, path: Path, record: Mapping[str, Any]
         path.write_text("".join(kml.document(path.stem, advice, _pins(sheet))), "utf-8")
 
 
-def _sheet(points: gpd.GeoDataFrame) -> pd.DataFrame:
+def survey_sheet(points: gpd.GeoDataFrame) -> pd.DataFrame:
+    """A row for each of the `points`, as a person fills it in."""
     points = points.reset_index(drop=True)
     if is_on_earth(points):
         position = points.to_crs(WGS84).get_coordinates().round(DEGREE_DECIMALS)

@@ -1,4 +1,4 @@
-"""The classes of a map: what each is, and their names as people type them."""
+"""The classes of a map, and their names as people type them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from uavcrop.runtime.limits import check_limit
 from uavcrop.vocabulary.text import MISSING, as_text
 
 OTHER = "other"
@@ -20,20 +19,19 @@ BARE = "bare"
 """On one date's map: a field on which nothing has come up yet."""
 HARVESTED = "harvested"
 """On one date's map: a field whose crop is gone."""
-NOT_CROPS = (OTHER, UNKNOWN, BARE, HARVESTED)
 OTHER_SPELLINGS = (OTHER, "others", "autre", "autres", "其他", "其它")
+
+OBSERVED = "observed"
+CORRECTED = "corrected"
+PREDICTED = "predicted"
+"""These three say where a parcel's class comes from, and each names the column that holds it."""
 
 FOLLOWED_BY = " > "
 """Between a parcel's crops, in the column `sequence` of a season's map."""
 
 
-def tidy_labels(values: pd.Series, subject: object) -> pd.Series:
-    """One spelling per crop, the commonest. Blank and `unknown` become None: they teach nothing.
-
-    Args:
-        values: Crop names or codes.
-        subject: The file, for messages.
-    """
+def tidy_labels(values: pd.Series) -> pd.Series:
+    """One spelling for each crop in `values`, the commonest. Blank and `unknown` become None."""
     texts = as_text(values)
     counts = Counter(texts)
 
@@ -42,15 +40,12 @@ def tidy_labels(values: pd.Series, subject: object) -> pd.Series:
         return -counts[text], text.isupper(), text
 
     spellings: dict[str, str | None] = dict.fromkeys((*MISSING, UNKNOWN))
-    spellings |= dict.fromkeys(OTHER_SPELLINGS, OTHER)
+    spellings |= dict.fromkeys(OTHER_SPELLINGS, OTHER) | {BARE: BARE, HARVESTED: HARVESTED}
     for text in sorted(counts, key=preference):
-        spellings.setdefault(_key(text), text)
+        spellings.setdefault(name_key(text), text)
 
-    tidied = [spellings[_key(text)] for text in texts]
-    labels = pd.Series(tidied, index=values.index, dtype=object)
-    remedy = "Check that --label names the crop column."
-    check_limit("classes", labels.nunique(), str(subject), remedy)
-    return labels
+    tidied = [spellings[name_key(text)] for text in texts]
+    return pd.Series(tidied, index=values.index, dtype=object)
 
 
 def group_keys(values: pd.Series) -> list[str | None]:
@@ -59,12 +54,12 @@ def group_keys(values: pd.Series) -> list[str | None]:
     Args:
         values: The column that `--group` names.
     """
-    keys = [_key(text) for text in as_text(values)]
+    keys = [name_key(text) for text in as_text(values)]
     return [None if key in MISSING else key for key in keys]
 
 
-def _key(text: str) -> str:
-    """Case, full-width letters and a trailing stop do not make another crop."""
+def name_key(text: str) -> str:
+    """Case, full-width letters and a trailing stop in the `text` do not make another crop."""
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".,;。")
 
 
@@ -85,24 +80,18 @@ def split_sequence(text: str, known: Collection[str]) -> list[str]:
     return crops
 
 
-def class_names(crops: pd.Series, subject: object) -> np.ndarray:
-    """A map's `crops` with one spelling each, and blanks as `unknown`. `subject` is its file."""
-    return np.asarray(tidy_labels(crops, subject).fillna(UNKNOWN), object)
+def class_names(crops: pd.Series) -> np.ndarray:
+    """A map's `crops` with one spelling each, and blanks as `unknown`."""
+    return np.asarray(tidy_labels(crops).fillna(UNKNOWN), object)
 
 
-def spelt_like(names: np.ndarray, model: np.ndarray, subject: object) -> np.ndarray:
+def spelt_like(names: np.ndarray, model: np.ndarray) -> np.ndarray:
     """The names, with those that differ from the model's only in case or spacing spelt its way.
 
     Args:
         names: Crops, each in one spelling. None stays None.
         model: The crops whose spelling is kept.
-        subject: The file of the names, for messages.
     """
-    kept = sorted(set(model))
-    own = sorted(set(names[pd.notna(names)]))
-    keys = class_names(pd.Series([*kept, *own], dtype=object), subject)
-    by_key = dict(zip(keys[: len(kept)], kept, strict=True))
-    spellings = {
-        name: by_key.get(key, name) for name, key in zip(own, keys[len(kept) :], strict=True)
-    }
+    by_key = {name_key(name): name for name in sorted(set(model))}
+    spellings = {name: by_key.get(name_key(name), name) for name in set(names[pd.notna(names)])}
     return np.array([spellings.get(name) for name in names], object)

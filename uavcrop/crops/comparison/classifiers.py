@@ -84,6 +84,8 @@ def _compared(
     if answers.empty:
         return []
     first = next(iter(results.values())).samples.loc[answers.index]
+    first = first[first["is_crop"] | ~first["is_crop"].any()]
+    answers = answers.loc[first.index]
     crops = first["crop"].to_numpy(object)
     units = first["unit"].to_numpy()
     rows: list[dict[str, object]] = []

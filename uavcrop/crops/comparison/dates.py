@@ -15,7 +15,8 @@ from uavcrop.crops.crop_map import MOST_CROPS_LISTED
 from uavcrop.crops.dataset import Dataset
 from uavcrop.crops.model import FEW_SAMPLES
 from uavcrop.crops.options import CompareOptions, ModelOptions
-from uavcrop.crops.structure.maps import Structure
+from uavcrop.crops.structure.calendar import require_one_year
+from uavcrop.crops.structure.crop_record import CropRecord
 from uavcrop.crops.truth import GroundTruth, load_and_join
 from uavcrop.crops.validation import Validation
 from uavcrop.io.dates import parse_date
@@ -71,13 +72,14 @@ def load_dated(
         len(set(dataset.dates)) == len(paths),
         "Two tables have the same date. For tables on other parcels, use --against.",
     )
+    require_one_year(dataset.dates, truth.samples)
     return dataset, truth
 
 
 def compare_dates(
     studies: list[Study],
     truth: GroundTruth,
-    structure: Structure,
+    structure: CropRecord,
     rival: tuple[Dataset, GroundTruth] | None,
     options: ModelOptions,
     settings: CompareOptions,
@@ -101,7 +103,7 @@ def compare_dates(
         parcel_date = parse_date(settings.parcel_date, "--parcel-date")
         sequences = structure.parcels["sequence"].to_numpy(object)
         hidden = hidden_parcels(whole.period.dataset, sequences, parcel_date)
-    by_crop = timelines(studies, truth, hidden)
+    by_crop = timelines(studies, truth, structure, hidden)
     no_matrix = pd.DataFrame(columns=["truth \\ map"])
     kinds = settings.classifiers
     tables = {

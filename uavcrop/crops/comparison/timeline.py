@@ -10,8 +10,9 @@ import pandas as pd
 from uavcrop.accuracy.confusion import accuracy
 from uavcrop.crops.comparison.periods import PeriodKind, Study, season_so_far
 from uavcrop.crops.model import FEW_SAMPLES
+from uavcrop.crops.structure.crop_record import CropRecord
 from uavcrop.crops.truth import GroundTruth
-from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN
+from uavcrop.vocabulary.classes import BARE, UNKNOWN
 
 COLUMNS = [
     "crop",
@@ -49,23 +50,30 @@ class CropTimeline:
 
 
 def timelines(
-    studies: list[Study], truth: GroundTruth, hidden: Mapping[datetime.date, np.ndarray]
+    studies: list[Study],
+    truth: GroundTruth,
+    crop_record: CropRecord,
+    hidden: Mapping[datetime.date, np.ndarray],
 ) -> dict[str, CropTimeline]:
     """By crop, in alphabetical order.
 
     Args:
         studies: All periods of the season.
         truth: The samples.
+        crop_record: The maps. A crop has a score only on a date whose map shows it.
         hidden: For dates before the parcels' own, the rows that could not be outlined yet. Their
             samples count as missed, since nobody could have mapped them by then.
     """
     singles = [item for item in studies if item.period.kind == PeriodKind.SINGLE]
-    alone = {item.period.date: _f1_by_crop(item, truth, None) for item in singles}
-    so_far = {
-        item.period.date: _f1_by_crop(item, truth, hidden.get(item.period.date))
-        for item in season_so_far(studies)
-    }
-    crops = sorted(set(truth.samples["crop"]) - set(NOT_CROPS), key=str.casefold)
+    standing = dict(zip(crop_record.dates, crop_record.layers["crop"], strict=True))
+
+    def f1_by_crop(item: Study, missed: Mapping[datetime.date, np.ndarray]) -> dict[str, float]:
+        date = item.period.date
+        return _f1_by_crop(item, truth, standing[date], missed.get(date, np.empty(0, int)))
+
+    alone = {item.period.date: f1_by_crop(item, {}) for item in singles}
+    so_far = {item.period.date: f1_by_crop(item, hidden) for item in season_so_far(studies)}
+    crops = sorted(set(truth.samples["crop"][truth.samples["is_crop"]]), key=str.casefold)
     return {
         crop: CropTimeline(
             alone={date: f1[crop] for date, f1 in alone.items() if crop in f1},
@@ -90,14 +98,15 @@ def timeline_table(by_crop: dict[str, CropTimeline], target: float) -> pd.DataFr
     return pd.DataFrame(rows, columns=COLUMNS, dtype=object)
 
 
-def _f1_by_crop(item: Study, truth: GroundTruth, hidden: np.ndarray | None) -> dict[str, float]:
-    """For the crops that stand on the period's last date."""
+def _f1_by_crop(
+    item: Study, truth: GroundTruth, standing: np.ndarray, hidden: np.ndarray
+) -> dict[str, float]:
+    """For the crops that stand on the period's last date. A field that is still bare is missed."""
     if not (item.validation and item.accuracy):
         return {}
-    scores = item.accuracy
-    if hidden is not None:
-        samples = item.validation.samples
-        mapped = samples["mapped"].mask(samples["row"].isin(hidden), UNKNOWN)
-        scores = accuracy(samples["crop"].to_numpy(), mapped.to_numpy())
-    standing = set(truth.samples_on([item.period.date])["crop"])
-    return {crop: scored.f1 for crop, scored in scores.classes.items() if crop in standing}
+    samples = item.validation.samples
+    is_missed = samples["row"].isin([*hidden, *np.flatnonzero(standing == BARE)])
+    mapped = samples["mapped"].mask(is_missed, UNKNOWN)
+    scores = accuracy(samples["crop"].to_numpy(), mapped.to_numpy())
+    shown = set(truth.samples_on([item.period.date])["crop"]) & set(standing)
+    return {crop: scored.f1 for crop, scored in scores.classes.items() if crop in shown}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from uavcrop.io.tables.headers import PERIOD_COLUMNS, find_axes, find_label, find_position
+from uavcrop.io.tables.headers import DATE_COLUMNS, find_axes, find_label, find_position
 from uavcrop.io.tables.layers import Layer, Wanted
 from uavcrop.io.tables.shapes import LINE, is_on_earth
 from uavcrop.io.tables.sheets import column_key, find_column
@@ -62,7 +62,7 @@ def _differ_by_period(layers: list[Layer]) -> bool:
 
 def _stated_periods(table: pd.DataFrame) -> set[tuple[str, str]]:
     stated = set()
-    for end, names in PERIOD_COLUMNS.items():
+    for end, names in DATE_COLUMNS.items():
         column = find_column(table, *names)
         if column:
             stated |= {(end, str(date)) for date in table[column].dropna()}
@@ -136,7 +136,7 @@ def _spelt_alike(table: pd.DataFrame, spellings: dict[str, str], wanted: Wanted)
     roles = {find_label(table, wanted.label): "<crop>"}
     for axis, column in enumerate(find_position(table, wanted.xy)):
         roles[column] = f"<axis {axis}>"
-    for end, names in PERIOD_COLUMNS.items():
+    for end, names in DATE_COLUMNS.items():
         roles[find_column(table, *names)] = f"<{end}>"
 
     new_names: dict[str, str] = {}

@@ -7,7 +7,14 @@ import pandas as pd
 from uavcrop.io.tables.sheets import find_column
 
 LABEL_COLUMNS = ("crop", "crop_type", "crop_name", "label", "class", "作物", "作物类型", "culture")
-PERIOD_COLUMNS = {"from": ("from", "valid_from"), "to": ("to", "valid_to")}
+DATE_COLUMNS = {
+    "from": ("from", "valid_from", "start_date", "date_from", "from_date", "开始日期"),
+    "to": ("to", "valid_to", "end_date", "date_to", "to_date", "结束日期"),
+    "seen": (
+        *("date", "sample_date", "sampling_date", "survey_date", "visit_date", "date_seen"),
+        *("observation_date", "obs_date", "datum", "fecha", "日期", "调查日期", "采样日期"),
+    ),
+}
 
 
 class Axes(NamedTuple):

@@ -20,6 +20,7 @@ from uavcrop.io.tables.cells import FORMULA_START, Cells
 from uavcrop.io.tables.sizes import check_text_rows, check_workbook_rows, has_many_lines
 from uavcrop.io.tables.text import read_text
 from uavcrop.runtime.errors import InputError
+from uavcrop.vocabulary.text import as_text
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -117,6 +118,12 @@ def find_column(table: pd.DataFrame, *names: str) -> str | None:
                 if simplify(column) == simplify(name):
                     return column
     return None
+
+
+def texts_in(table: pd.DataFrame, *names: str) -> pd.Series:
+    """The first of these columns as text, which is empty if the `table` has none of the `names`."""
+    column = find_column(table, *names)
+    return pd.Series(as_text(table[column]) if column else "", table.index, dtype=object)
 
 
 def require_column(table: pd.DataFrame, name: str, subject: object, option: str) -> str:

@@ -13,8 +13,11 @@ OUTLINE_MM = "0.2"
 
 def qgis_style(coloured: ColouredMap) -> bytes:
     """A .qml file that fills each parcel of a `coloured` map by its `crop`."""
-    colours = coloured.shown
-    if is_blank(coloured.parcels["crop"]).any():
+    typed = coloured.parcels["crop"]
+    assert coloured.classes is not None
+    values = typed.astype(str)[~is_blank(typed)].groupby(coloured.classes[~is_blank(typed)]).first()
+    colours = {values.get(crop, crop): colour for crop, colour in coloured.shown.items()}
+    if is_blank(typed).any():
         colours[""] = NEUTRALS[UNKNOWN]  # QGIS's category for all other values
 
     root = Element("qgis", version="3.28.0", styleCategories="Symbology")

@@ -7,11 +7,10 @@ import pandas as pd
 import shapely
 
 from uavcrop.crops.comparison.dates import DateComparison
-from uavcrop.crops.crop_map import OBSERVED
-from uavcrop.crops.structure.maps import Structure
+from uavcrop.crops.structure.crop_record import CropRecord
 from uavcrop.io.tables.schema import MU_PER_HECTARE
 from uavcrop.products.report.site import Site
-from uavcrop.vocabulary.classes import UNKNOWN
+from uavcrop.vocabulary.classes import CORRECTED, OBSERVED, PREDICTED, UNKNOWN
 
 # These three only choose words, and are set by judgement.
 MOSTLY = 0.75  # of a crop's area
@@ -56,11 +55,13 @@ class Answer:
     """Each sequence of more than one crop, with its amount, largest first."""
     visited: int
     """How many parcels show a crop that was seen on the ground."""
+    corrected: int
+    """How many show one that the user typed."""
     predicted: int
     """How many of the others were given a crop or `other`."""
 
 
-def answer(site: Site, structure: Structure, comparison: DateComparison | None) -> Answer:
+def answer(site: Site, structure: CropRecord, comparison: DateComparison | None) -> Answer:
     """Sum up a `site`'s planting `structure`, with grades from the `comparison` if there is one."""
     sides = _sides(site)
     crops = []
@@ -78,7 +79,7 @@ def answer(site: Site, structure: Structure, comparison: DateComparison | None) 
             has_a_crop |= rows
         else:
             others.append(AreaRow(row.crop, row.parcels, amount, place, ""))
-    is_observed = site.parcels["crop_source"] == OBSERVED
+    sources = site.parcels["crop_source"]
     is_unknown = site.parcels["crop"] == UNKNOWN
     return Answer(
         crops=sorted(crops, key=lambda row: -row.amount),
@@ -86,8 +87,9 @@ def answer(site: Site, structure: Structure, comparison: DateComparison | None) 
         sown=sum(row.amount for row in crops),
         cropland=float(site.amounts[has_a_crop].sum()),
         successions=[item for item in sequences.items() if len(site.paints[item[0]].crops) > 1],
-        visited=int(is_observed.sum()),
-        predicted=int((~is_observed & ~is_unknown).sum()),
+        visited=int((sources == OBSERVED).sum()),
+        corrected=int((sources == CORRECTED).sum()),
+        predicted=int(((sources == PREDICTED) & ~is_unknown).sum()),
     )
 
 

@@ -1,17 +1,18 @@
 """What a reader should check before relying on the map."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from uavcrop.accuracy.overlay import OUTSIDE
-from uavcrop.crops.crop_map import PREDICTED
 from uavcrop.crops.findings import Findings
 from uavcrop.crops.model import FEW_SAMPLES
 from uavcrop.geo.crs import WGS84
 from uavcrop.products.report.site import Site
-from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN
+from uavcrop.vocabulary.classes import PREDICTED, UNKNOWN
+from uavcrop.vocabulary.uses import is_crop
 
 DOUBTFUL = 0.7  # below this confidence, about one answer in three is wrong, or more
 MOST_LISTED = 10
@@ -74,7 +75,8 @@ def checks(site: Site, findings: Findings) -> Checks:
 
     areas = findings.structure.areas
     mapped = set(areas["crop"][areas["area_ha"] != 0])
-    without_area = [crop for crop in findings.legend if crop not in {*mapped, *NOT_CROPS}]
+    crops = compress(findings.legend, is_crop(findings.legend, site.no_crop))
+    without_area = [crop for crop in crops if crop not in mapped]
 
     wrong = pd.DataFrame(columns=["crop", "mapped"])
     misfits = 0
@@ -82,7 +84,7 @@ def checks(site: Site, findings: Findings) -> Checks:
     if findings.comparison:
         validation = findings.comparison.validation
         wrong = _contradictions(validation.samples)
-        misfits = validation.errors["parcels"]
+        misfits = validation.errors["parcels"] or 0
         for crop, timeline in findings.comparison.timelines.items():
             if timeline.sampled_parcels < FEW_SAMPLES and crop not in without_area:
                 thin.append(crop)

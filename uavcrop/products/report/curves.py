@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.crops.dataset import Dataset
-from uavcrop.crops.structure.standing import GREENNESS
+from uavcrop.crops.growth import GREENNESS
 from uavcrop.drawing.wording import spaced
 
 INDEX_NAMES = {"ndvi": "NDVI", "exg": "ExG", "ngrdi": "NGRDI"}

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from uavcrop.crops.structure.maps import Structure
+from uavcrop.crops.structure.crop_record import CropRecord
 from uavcrop.drawing.wording import spaced
 from uavcrop.products.report.site import Site
 
@@ -51,7 +51,7 @@ class Flows:
     """How many changes of class there are in all."""
 
 
-def flows(site: Site, structure: Structure) -> Flows | None:
+def flows(site: Site, structure: CropRecord) -> Flows | None:
     """The changes in a `site`'s planting `structure`, or None if it was flown only once."""
     if len(site.dates) < 2:
         return None

@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from uavcrop.crops.crop_map import OBSERVED
 from uavcrop.crops.findings import Findings
 from uavcrop.drawing.backdrop import round_length
 from uavcrop.io.imagery.image import Image
 from uavcrop.products.report.curves import Greenness
 from uavcrop.products.report.pictures import Backdrop, backdrops
 from uavcrop.products.report.site import Site
-from uavcrop.vocabulary.classes import NOT_CROPS, UNKNOWN
+from uavcrop.vocabulary.classes import CORRECTED, OBSERVED, PREDICTED, UNKNOWN
+from uavcrop.vocabulary.uses import is_crop
 
 SCALE_BAR_SHARE = 0.25  # of the map's width, at most
+SOURCES = (PREDICTED, OBSERVED, CORRECTED)  # as `parcel.js` numbers them
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,9 @@ def interactive_map(
 
 def legend(site: Site, classes: np.ndarray) -> list[tuple[str, float]]:
     """Each of the `classes` of a `site`'s parcels with its amount: crops first, largest first."""
-    return sorted(site.totals(classes).items(), key=lambda entry: entry[0] in NOT_CROPS)
+    totals = site.totals(classes)
+    is_sown = is_crop(totals.index, site.no_crop)
+    return [*totals[is_sown].items(), *totals[~is_sown].items()]
 
 
 def _layers(
@@ -134,7 +137,7 @@ def _layer_data(site: Site, layer: Layer) -> dict[str, Any]:
         parcels = layer.parcels
         confidence = parcels["confidence"].mask(parcels["crop"] == UNKNOWN)
         data["confidence"] = _whole_numbers(100 * confidence)
-        data["observed"] = (parcels["crop_source"] == OBSERVED).astype(int).tolist()
+        data["sources"] = list(map(SOURCES.index, parcels["crop_source"]))
     return data
 
 

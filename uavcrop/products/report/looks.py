@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.crops.dataset import Dataset
-from uavcrop.crops.novelty import HEIGHT
-from uavcrop.crops.structure.standing import GREENNESS, STANDING_M
+from uavcrop.crops.growth import GREENNESS, HEIGHT, STANDING_M
 from uavcrop.products.report.curves import Curve, Greenness, by_date
 from uavcrop.products.report.site import Site
 

@@ -1,8 +1,6 @@
 """Put the report together as one page."""
 
-import base64
 import datetime
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -15,7 +13,7 @@ from uavcrop.crops.findings import Findings
 from uavcrop.crops.model import FEW_SAMPLES
 from uavcrop.crops.structure.calendar import CropDates
 from uavcrop.crops.validation import FOLDS
-from uavcrop.drawing import wording
+from uavcrop.drawing import web, wording
 from uavcrop.io.imagery.image import Image
 from uavcrop.products.report.answer import FAIR_F1, answer
 from uavcrop.products.report.checks import DOUBTFUL, checks
@@ -57,8 +55,8 @@ def render_report(
     sections = _sections(site, findings, images)
     templates = _templates()
     paints = templates.get_template("paints.css.j2").render(site=site)
-    style = _joined(STYLESHEETS) + paints
-    script = _joined(SCRIPTS)
+    style = web.joined(FOLDER / "static", STYLESHEETS) + paints
+    script = web.joined(FOLDER / "static", SCRIPTS)
     return templates.get_template("page.html.j2").render(
         title=title or ("Crop map" if site.has_crops else "Parcels before sampling"),
         site=site,
@@ -70,7 +68,7 @@ def render_report(
         settings=json.dumps(record, indent=1, ensure_ascii=False),
         style=style,
         script=script,
-        policy=_policy(style, script),
+        policy=web.security_policy(style, script),
         **sections,
     )
 
@@ -90,7 +88,7 @@ def _sections(
         "answer": answer(site, structure, comparison) if structure else None,
         "checks": weak_points,
         "samples_are_undated": bool(comparison)
-        and all(dates == CropDates() for dates in findings.calendar),
+        and all(dates == CropDates() for dates in findings.calendar.dates),
         "map": interactive_map(site, findings, images, greenness, held_out),
         "greenness": greenness,
         "groups": groups(site, findings.dataset, greenness, MOST_GROUPS),
@@ -105,14 +103,7 @@ def _sections(
 
 @cache
 def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(FOLDER / "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        optimized=False,  # each template is filled once, so optimising costs more than it saves
-    )
+    environment = web.templates_in(FOLDER / "templates")
     environment.filters |= {
         "counted": wording.counted,
         "day": wording.day,
@@ -125,26 +116,4 @@ def _templates() -> jinja2.Environment:
         "FEW_SAMPLES": FEW_SAMPLES,
         "FOLDS": FOLDS,
     }
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
-
-
-def _joined(names: Sequence[str]) -> str:
-    return "".join((FOLDER / "static" / name).read_text("utf-8") for name in names)
-
-
-def _policy(style: str, script: str) -> str:
-    """The browser may use this style, this script and the page's own pictures, and nothing else."""
-    rules = [
-        "default-src 'none'",
-        "img-src data:",
-        f"style-src '{_digest(style)}'",
-        f"script-src '{_digest(script)}'",
-        "base-uri 'none'",
-        "form-action 'none'",
-    ]
-    return "; ".join(rules)
-
-
-def _digest(text: str) -> str:
-    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

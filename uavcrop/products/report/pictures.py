@@ -1,6 +1,5 @@
 """The pictures inside the page: each flight's imagery, and a small map of each date."""
 
-import base64
 import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from uavcrop.drawing.backdrop import backdrop
+from uavcrop.drawing.web import data_address
 from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.image import Image
 from uavcrop.products.report.frame import Frame
@@ -54,7 +54,7 @@ def _backdrop(frame: Frame, most_bytes: int, flight: tuple[datetime.date, Image]
     # Only the ground in the frame is decoded, and a trial within a large mosaic stays sharp.
     window = image.grid.window_of(frame.grid).intersection(image.grid.window)
     rgb, grid = backdrop(replace(image, grid=image.grid.part(window)))
-    address = _address(_jpeg(rgb, most_bytes), "jpeg")
+    address = data_address(_jpeg(rgb, most_bytes), "jpeg")
     return Backdrop(date, address, _placement(grid, frame), max(grid.shape) < CRISP_SIDE)
 
 
@@ -77,7 +77,7 @@ def small_maps(site: Site, crops: Mapping[datetime.date, np.ndarray]) -> dict[da
         bgr = colours[:, ::-1][labels]
         bgr[is_edge] = bgr[is_edge] * EDGE_BRIGHTNESS
         _, png = cv2.imencode(".png", bgr, [cv2.IMWRITE_PNG_COMPRESSION, 6])
-        maps[date] = _address(png.tobytes(), "png")
+        maps[date] = data_address(png.tobytes(), "png")
     return maps
 
 
@@ -110,7 +110,3 @@ def _placement(grid: Grid, frame: Frame) -> str:
     corner, right, below = np.column_stack(frame.grid.pixels_of(grid, cols, rows))
     terms = [*(right - corner), *(below - corner), *corner]
     return f"matrix({' '.join(f'{term:.1f}' for term in terms)})"
-
-
-def _address(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

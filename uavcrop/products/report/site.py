@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,8 @@ class Site:
     """By the name of a crop, sequence or kind."""
     frame: Frame | None
     """None if the parcels do not say where they lie."""
+    no_crop: Collection[str]
+    """The user's own classes that are not sown."""
 
     @classmethod
     def of(cls, findings: Findings) -> Site:
@@ -70,6 +73,7 @@ class Site:
             has_crops=structure is not None,
             paints=palette(names | set(findings.legend), classes, findings.legend),
             frame=Frame.around(parcels),
+            no_crop=structure.no_crop if structure else (),
         )
 
     @property

@@ -1,4 +1,6 @@
 
+const SOURCES = ["Predicted", "Observed on the ground", "Corrected by hand"];
+
 /** The panel with one parcel's details. Users' text goes in only as text. */
 class ParcelPanel {
   constructor(element, data) {
@@ -34,12 +36,10 @@ class ParcelPanel {
     } else {
       facts.push(["Last crop", this.label(lastCrops[row])]);
     }
-    if (layer.observed[row]) {
-      facts.push(["Source", "Observed on the ground"]);
-    } else {
-      const percent = layer.confidence[row];
-      facts.push(["Source", "Predicted"]);
-      if (percent !== null) facts.push(["Confidence", percent > 99 ? ">99%" : `${percent}%`]);
+    facts.push(["Source", SOURCES[layer.sources[row]]]);
+    const percent = layer.confidence[row];
+    if (!layer.sources[row] && percent !== null) {
+      facts.push(["Confidence", percent > 99 ? ">99%" : `${percent}%`]);
     }
     if (!layer.day && row in heldOut) facts.push(["Looks like", this.label(heldOut[row])]);
     facts.push(["Sequence", this.label(layers[0].paints[row])]);
