@@ -3,7 +3,10 @@
 import geopandas as gpd
 import numpy as np
 import pytest
+import rasterio
+from affine import Affine
 
+from tests.builders import FIVE, write_raster
 from tests.season.farm import CROPS, FIELD_HA, JULY, JUNE, MAY, Farm, fields_of, hectares, instead
 from uavcrop import api
 
@@ -24,6 +27,14 @@ def test_a_farm_that_takes_two_days_is_mapped_whole(farm, seam_m):
     result = farm.run(JUNE, NEXT_DAY, aligns=True)
     assert fields_of(result.areas) == SIX_OF_EACH
     assert result.overall_accuracy > 0.85
+
+
+def test_each_days_samples_serve_the_other_day_too(farm):
+    farm.fly(JUNE, metres=(0, 48)), farm.fly(NEXT_DAY, metres=(48, 96))
+    farm.sample(farm.sheet()[np.arange(18) % 6 < 3])
+    farm.run(JUNE, NEXT_DAY)
+    assert farm.at_fields().tolist() == CROPS.tolist()
+    assert set(farm.at_fields(f"{JUNE}/crops.gpkg")[np.arange(18) % 6 >= 3]) == {"unknown"}
 
 
 def test_its_parcels_are_outlined_across_the_seam(farm):
@@ -54,6 +65,31 @@ def test_flights_are_moved_on_to_the_parcels(farm, may_off):
         table = gpd.read_parquet(farm.out / date / "features.parquet")
         assert table["seen_share"].min() > 0.98
         assert np.ptp(table["ndvi_sd"][CROPS == "peas"]) < 0.005  # none holds a neighbour's pixels
+
+
+def test_plots_that_fit_anywhere_keep_to_the_flight_that_they_were_laid_on(cli, data, tmp_path):
+    """The real trial's plots include their alleys, so their outlines cannot place a flight."""
+    trial = data / "wheat-trial"
+    lines = ["parcels = 'plots.gpkg'", f"bands = {list(FIVE)}", "features.only = 'ndvi'"]
+    for date, east_m in (("06-17", 1.5), ("07-01", 0)):
+        with rasterio.open(next(trial.glob(f"5band/*{date}*"))) as file:
+            placed = {"transform": Affine.translation(east_m, 0) @ file.transform}
+            write_raster(tmp_path / f"{date}.tif", file.read(), FIVE, crs=file.crs, **placed)
+        lines += ["[[flight]]", f"date = 2021-{date}", f"image = '{date}.tif'"]
+    (tmp_path / "trial.toml").write_text("\n".join(lines))
+    corners = "755757.69,5176791.7 755775.29,5176791.7 755775.29,5176871.08 755757.69,5176871.08"
+    layout = ("--rows", 20, "--columns", 11, "--like", tmp_path / "07-01.tif")
+    cli("grid", "--corners", *corners.split(), *layout, "-o", tmp_path / "plots.gpkg")
+    cli("run", tmp_path / "trial.toml", "-o", tmp_path / "out")
+
+    unmoved = api.features(
+        tmp_path / "07-01.tif",
+        tmp_path / "unmoved.parquet",
+        api.FeatureOptions(only=("ndvi",), margin_m=0.3),
+        parcels=tmp_path / "plots.gpkg",
+    )
+    found = gpd.read_parquet(tmp_path / "out" / "2021-07-01" / "features.parquet")["ndvi"]
+    np.testing.assert_allclose(found, gpd.read_parquet(unmoved.path)["ndvi"], atol=0.002)
 
 
 def test_change_counts_only_land_that_was_seen(farm):

@@ -28,12 +28,13 @@ from uavcrop.io.tables.schema import (
 )
 from uavcrop.runtime.errors import require
 from uavcrop.samples.options import SampleOptions
-from uavcrop.vocabulary.features import features_in
+from uavcrop.vocabulary.features import features_in, lacks_imagery
 from uavcrop.vocabulary.indices import TWINS
 from uavcrop.vocabulary.text import as_text
 
 DATE_COLUMN = "flight_date"
 SEEN_COLUMN = "seen_share"
+ONE_FLIGHT_DAYS = 4  # a judgement: a day or two, and some of rain
 WHOLE_SHARE = 0.98
 FOOTPRINT_ERROR = 0.02  # a footprint is traced on a coarse preview
 NAME_AND_ENDING = re.compile(r"(.*?)(@[\d-]+)?", re.DOTALL)
@@ -181,7 +182,25 @@ def load_dataset(
     parcels = _attributes(tables, flights[0])
     if all(flight.date for flight in flights):
         flights.sort(key=lambda flight: str(flight.date))
+        flights = [_completed(flight, flights) for flight in flights]
     return Dataset(parcels, flights, tuple(notes))
+
+
+def _completed(flight: FlightTable, flights: list[FlightTable]) -> FlightTable:
+    """A farm that takes several days to fly looks alike on them, so all samples serve each."""
+
+    def days_apart(other: FlightTable) -> int:
+        assert flight.date and other.date
+        return abs((other.date - flight.date).days)
+
+    features = flight.features
+    for other in sorted(flights, key=days_apart):
+        is_missed = lacks_imagery(features)
+        if other is not flight and days_apart(other) <= ONE_FLIGHT_DAYS and is_missed.any():
+            features = features.copy()
+            theirs = other.features.reindex(columns=features.columns).to_numpy(np.float32)
+            features.iloc[is_missed] = theirs[is_missed]
+    return replace(flight, features=features)
 
 
 def _attributes(tables: list[pd.DataFrame], first_flight: FlightTable) -> pd.DataFrame:

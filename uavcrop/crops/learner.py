@@ -18,6 +18,10 @@ from uavcrop.crops.scaling import Scaling
 from uavcrop.crops.tuning import choose_features
 from uavcrop.vocabulary.classes import UNKNOWN
 
+LEAST_ROWS = 5
+"""A rare crop's samples are repeated up to this. A tree splits no smaller node, so a crop with one
+or two would be outvoted in every leaf."""
+
 
 class Answers(NamedTuple):
     """One entry per parcel."""
@@ -78,16 +82,19 @@ class Learner:
 
         inputs = standardised.values[:, selected]
         discriminant = None
+        rows = np.arange(len(inputs))
         if classifier.TAKES_DISCRIMINANT and options.top == "auto" and not selection:
             discriminant = fit_discriminant(inputs, examples.codes)
             inputs = with_scores(inputs, discriminant)
+            counts = np.bincount(examples.codes)[examples.codes]
+            rows = rows.repeat(np.ceil(LEAST_ROWS / counts).astype(int))
         return cls(
             kind=options.kind,
             classes=list(examples.classes),
             scaling=scaling,
             selected=selected,
             discriminant=discriminant,
-            state=classifier.fit(inputs, examples.codes, options, trial=False),
+            state=classifier.fit(inputs[rows], examples.codes[rows], options, trial=False),
             novelty=Novelty.fit(examples, names) if options.allow_unknown else None,
         )
 

@@ -23,27 +23,26 @@ REACH_M = 3.0  # about the error of a drone's own GNSS receiver
 REACH_CELLS = 30
 WINDOW_CELLS = 200
 WINDOWS = 12  # along the parcels' rim, and as many again among them
-# These were chosen on the public wheat trial and on `world-fields/train`.
-GAIN_FOR_A_FLIGHT = 1.03
-GAIN_FOR_ANY_PLACE = 1.12
-LEAST_EXPLAINED = 0.2
+LEAST_GAIN = 0.05
+"""Of the variance. Plots that include their alleys fit anywhere about as well: in the public wheat
+trial, chance gains up to 0.04."""
 PLATEAU = 0.98
 
 
 def shift_on_to(
     image: Image, parcels: gpd.GeoSeries, likely: Sequence[Shift], runner: Runner = LOCAL
-) -> Shift | None:
-    """How to move the image, or None if no other place is clearly better.
+) -> Shift:
+    """How to move the image. That is the likeliest shift, unless another is clearly better.
 
     Args:
         image: The orthomosaic.
         parcels: Their outlines.
-        likely: Shifts to where other flights lie. The parcels may have been drawn on one of those.
+        likely: Shifts to where each flight lies. The parcels were likeliest drawn on the first.
         runner: Works on the windows.
     """
     reach_m = max([REACH_M, *(1.1 * np.hypot(shift.east_m, shift.north_m) for shift in likely)])
     if image.grid.pixel_m > reach_m / 2:
-        return None
+        return likely[0]
     grid = image.grid.in_metres(max(image.grid.pixel_m, reach_m / REACH_CELLS))
     cell_m = grid.transform.a
     reach = round(reach_m / cell_m)
@@ -53,24 +52,17 @@ def shift_on_to(
     between, total = sum(runner.map(work, windows, "Matching"), np.zeros((2, *[2 * reach + 1] * 2)))
     explained = between / np.maximum(total, 1e-9)
 
-    def score(shift: Shift | None) -> float:
-        down, across = (-shift.north_m / cell_m, shift.east_m / cell_m) if shift else (0, 0)
-        return float(
-            ndimage.map_coordinates(explained, [[reach - down], [reach - across]], order=1)[0]
-        )
+    def score(shift: Shift) -> float:
+        cell = [[reach + shift.north_m / cell_m], [reach - shift.east_m / cell_m]]
+        return float(ndimage.map_coordinates(explained, cell, order=1)[0])
 
-    if explained.max() < LEAST_EXPLAINED:
-        return None
-    best = max(likely, key=score, default=None)
-    if score(best) < GAIN_FOR_A_FLIGHT * score(None):
-        best = None
+    best = max(likely, key=score)
     plateaus, _ = ndimage.label(explained >= PLATEAU * explained.max())
     cells = np.argwhere(plateaus == plateaus.flat[explained.argmax()]) - reach
-    is_enclosed = np.abs(cells).max() < reach
-    if is_enclosed and explained.max() > GAIN_FOR_ANY_PLACE * score(best):
+    if np.abs(cells).max() < reach and explained.max() > score(best) + LEAST_GAIN:
         down, across = cells.mean(axis=0) * cell_m
         return Shift(-float(across), float(down), cell_m, len(windows))
-    return best
+    return best if score(best) > score(likely[0]) + LEAST_GAIN else likely[0]
 
 
 def _windows(grid: Grid, shapes: np.ndarray) -> list[Grid]:

@@ -11,6 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from scipy.spatial.distance import cdist
+
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.rasters.measures import Measure
 from uavcrop.io.tables.layers import listed
@@ -26,6 +29,8 @@ MIN_SHIFT_PX = 0.3
 MIN_LAYER_SHIFT_M = 0.2
 """Shadows move a plot's edge in an image. In the public wheat trial, DSMs seem up to 0.17 m off
 the images that were made with them."""
+AGREEING_M = 0.5
+"""Flights that lie this near one another share a good georeference."""
 MIN_LAYER_RESIDUALS = 2
 """A layer is moved only if its shift is this many times what the matches differ by."""
 
@@ -86,6 +91,7 @@ def align_flights(inputs: Inputs) -> Aligned:
             image=inputs.images[first],
             parcels=inputs.own_parcels,
             reading=inputs.parcel_reading,
+            drawn_on=inputs.drawn_on and str(inputs.drawn_on),
             flights=Later(dict, [(str(date), Later(shift_in, *offsets[date])) for date in dates]),
         )
         steps.append(step)
@@ -152,6 +158,7 @@ def offset_to_parcels(
     image: Image,
     parcels: Path,
     reading: dict[str, str | None],
+    drawn_on: str | None,
     flights: dict[str, Shift | None],
     runner: Runner,
 ) -> Offset:
@@ -161,13 +168,18 @@ def offset_to_parcels(
         image: The orthomosaic.
         parcels: Those that the user gave or edited.
         reading: How to read them.
+        drawn_on: The date of the flight that they were drawn on, if that is known.
         flights: By date, how each flight was moved on to the image.
         runner: Works on the patches that are matched.
     """
-    moved = filter(None, flights.values())
-    likely = [replace(shift, east_m=-shift.east_m, north_m=-shift.north_m) for shift in moved]
-    shift = shift_on_to(image, read_parcels(parcels, **reading).geometry, likely, runner)
-    if shift is None:
+    back = {date: _reversed(flights[date]) for date in sorted(flights)}
+    # Otherwise the earliest of the flights that most others agree with is likeliest to lie right.
+    places = np.array([(shift.east_m, shift.north_m) for shift in back.values()])
+    agreeing = (cdist(places, places) <= AGREEING_M).sum(axis=1)
+    likeliest = back.get(drawn_on or "") or list(back.values())[agreeing.argmax()]
+    outlines = read_parcels(parcels, **reading).geometry
+    shift = shift_on_to(image, outlines, [likeliest, *back.values()], runner)
+    if not (shift.east_m or shift.north_m):
         return Offset(None, [])
     note = (
         f"The flights of {listed(list(flights))} were then moved {shift.east_m:+z.2f} m east and "
@@ -183,6 +195,11 @@ def shift_in(*offsets: dict[str, Any]) -> Shift | None:
         return None
     east_m = sum(shift.east_m for shift in shifts)
     return replace(shifts[0], east_m=east_m, north_m=sum(shift.north_m for shift in shifts))
+
+
+def _reversed(shift: Shift | None) -> Shift:
+    shift = shift or Shift(0, 0, 0, 0)
+    return replace(shift, east_m=-shift.east_m, north_m=-shift.north_m)
 
 
 def _least_shift_m(moving: Layer, reference: Image, shift: Shift) -> float:

@@ -19,8 +19,9 @@ from uavcrop.io.dates import date_in_name
 from uavcrop.io.imagery.footprint import Patchwork
 from uavcrop.io.imagery.image import Image, open_image
 from uavcrop.io.points.cloud import open_cloud
+from uavcrop.io.provenance import record
 from uavcrop.io.rasters.measures import Measure, open_heights, open_mask, open_thermal
-from uavcrop.io.tables.layers import listed
+from uavcrop.io.tables.layers import RECORD_KEY, listed
 from uavcrop.io.tables.parcels import read_parcels
 from uavcrop.io.tables.schema import require_same_settings
 from uavcrop.io.tables.sheets import require_column
@@ -52,6 +53,8 @@ class Inputs:
     coverage: Coverage
     edited_parcels: Path | None
     """Those of an earlier run, if the user has corrected them and names no others."""
+    drawn_on: datetime.date | None
+    """The flight that the user's own parcels were drawn on, if that is known."""
     parcel_date: datetime.date
     """The flight that parcels are outlined in, and that the others are aligned to."""
     mask_date: datetime.date
@@ -98,11 +101,13 @@ def open_inputs(season: Season, edited: Sequence[Path] = ()) -> Inputs:
             thermals[flight.date] = thermal
         if flight.cloud:
             clouds[flight.date] = open_cloud(flight.cloud, flight.crs, flight.z_unit).paths
-    is_other = _checked_samples(season, images, edited_parcels)
+    own_parcels = season.parcels.file or edited_parcels
+    reading = vars(season.parcel_reading) if season.parcels.file else {}
+    parcels = read_parcels(own_parcels, **reading) if own_parcels else None
+    is_other = _checked_samples(season, images, parcels, own_parcels)
     can_compare_sensors = bool(min(is_other.sum(), (~is_other).sum()) >= MIN_SAMPLES_A_SIDE)
-    drawn_on = date_in_name(edited_parcels.parent.name) if edited_parcels else None
-    parcel_date = drawn_on if drawn_on in images else None
-    parcel_date = parcel_date or season.parcels.date or coverage.reference()
+    drawn_on = _drawn_on(parcels, edited_parcels, images)
+    parcel_date = (edited_parcels and drawn_on) or season.parcels.date or coverage.reference()
     if season.boundary:
         open_area(season.boundary, Patchwork.of(images[parcel_date], list(images.values())))
     mask_date = parcel_date
@@ -117,6 +122,7 @@ def open_inputs(season: Season, edited: Sequence[Path] = ()) -> Inputs:
         clouds,
         coverage,
         edited_parcels,
+        drawn_on,
         parcel_date,
         mask_date,
         can_compare_sensors,
@@ -131,6 +137,23 @@ def _open_images(season: Season) -> dict[datetime.date, Image]:
     return images
 
 
+def _drawn_on(
+    parcels: gpd.GeoDataFrame | None, edited: Path | None, images: dict[datetime.date, Image]
+) -> datetime.date | None:
+    """Edited parcels lie in their flight's folder. `grid` and `segment` record their image."""
+    if edited:
+        date = date_in_name(edited.parent.name)
+        return date if date in images else None
+    made_from = [] if parcels is None else parcels.attrs[RECORD_KEY].get("inputs", [])
+    for file in made_from:
+        dates = [
+            date for date, image in images.items() if file in record("", image.paths)["inputs"]
+        ]
+        if len(dates) == 1:
+            return dates[0]
+    return None
+
+
 def _check_height_rasters(flight: Flight, image: Image) -> None:
     for path in filter(None, (flight.dsm, flight.dtm, flight.chm)):
         heights = open_heights(path, flight.z_unit, image.crs_for(path))
@@ -138,17 +161,15 @@ def _check_height_rasters(flight: Flight, image: Image) -> None:
 
 
 def _checked_samples(
-    season: Season, images: dict[datetime.date, Image], edited_parcels: Path | None
+    season: Season,
+    images: dict[datetime.date, Image],
+    parcels: gpd.GeoDataFrame | None,
+    path: Path | None,
 ) -> np.ndarray:
-    """Whether each sample is of other land, after checking them and the user's own parcels."""
+    """Whether each sample is of other land, after checking them and any `parcels` at a `path`."""
     crs = images[season.flights[0].date].grid.crs
     footprints = [shapely.box(*image.grid.bounds_in(crs)) for image in images.values()]
     site = gpd.GeoSeries(footprints, crs=crs)
-    parcels = None
-    if season.parcels.file:
-        parcels = read_parcels(season.parcels.file, **vars(season.parcel_reading))
-    elif edited_parcels:
-        parcels = read_parcels(edited_parcels)
     if parcels is not None:
         site = site.to_crs(parcels.crs)  # `classify` will read eastings in the parcels' CRS
     _check_grouping(season, parcels)
@@ -165,8 +186,7 @@ def _checked_samples(
     if parcels is not None:
         require(
             len(join_samples(samples, parcels.geometry).links),
-            f"No sample of {season.samples} lies inside any parcel of "
-            f"{season.parcels.file or edited_parcels}.",
+            f"No sample of {season.samples} lies inside any parcel of {path}.",
         )
     return np.asarray(samples["is_other_land"])
 

@@ -148,11 +148,14 @@ def record_crops(
     """
     growth = Growth.of(dataset.flights)
     rows = pd.DataFrame(index=range(len(dataset.parcels)))
+    seen = dataset.seen_so_far
     maps = []
     for flight, model in enumerate(models):
         so_far = dataset.of(dataset.flights[: flight + 1])
         visited = truth.observations.labels(so_far.dates) if truth else None
-        mapped = crop_map(rows, so_far.features, model, visited)
+        # A flight's gaps may be filled from the next day's, which this date's map cannot know.
+        features = so_far.features.where(pd.Series(seen[flight] > 0, so_far.features.index), axis=0)
+        mapped = crop_map(rows, features, model, visited)
         sampled = truth.observations.valid_on(so_far.dates[-1])["row"] if truth else []
         crops = standing_on(flight, mapped, growth, calendar, rows.index.isin(sampled), no_crop)
         maps.append(mapped.assign(latest=mapped["crop"], crop=crops))
@@ -165,7 +168,7 @@ def record_crops(
     layers["is_standing"] = layers["crop"] == latest
     layers["grown"] = _grown(latest, layers, calendar, no_crop)
     layers["confidence"] = layer("confidence").astype(float)
-    layers[SEEN_COLUMN] = dataset.seen_so_far
+    layers[SEEN_COLUMN] = seen
     layers[CORRECTED] = np.full(latest.shape, None, object)
     if corrections is not None:
         correct(layers, corrections, dataset.dates)
