@@ -14,7 +14,9 @@ from .console import finish, log
 @click.command("series")
 @flags.tables
 @flags.output("The table: .csv, .xlsx or .parquet.")
-@flags.file("--join", "A table whose columns are added by parcel_id, such as yields or a crop map.")
+@flags.file(
+    "--join", "A table whose columns are added to the parcels, such as yields or a crop map."
+)
 @flags.file("--picture", "The .png file for the curves, if not the one beside the table.")
 @flags.options(SeriesOptions, "options")
 @flags.keywords(TableOptions, "reading")

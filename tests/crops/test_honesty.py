@@ -138,6 +138,14 @@ def test_a_wood_is_no_crop_even_if_only_its_height_gives_it_away(classify):
     assert mapped["crop"].tolist() == [*crops[:35], "unknown"]
 
 
+def test_a_wood_is_no_crop_though_the_samples_lie_in_a_few_strips(classify):
+    table, crops = crop_table(12)
+    table.geometry = [plot(10 * n, 0, 10 * n + 10, 10) for n in range(36)]
+    table["extra_height_mean"] = np.r_[np.linspace(0.2, 2, 35), 7]
+    mapped = classify(table, samples=sample_sheet(table, crops)[:35], validation="none").parcels
+    assert mapped["crop"].iloc[-1] == "unknown"
+
+
 @pytest.mark.parametrize(
     ("date", "margin_m", "cause"),
     [("2023-05-25", 1, None), ("2023-08-20", 1, "time of year"), ("2023-05-10", 0, "margin 1 m")],

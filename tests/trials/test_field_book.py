@@ -42,6 +42,12 @@ def names_in(book):
         "name,Col,Row/1.10,3,2/007,1,1/NA,3,1/=A1,2,1/济麦,1,2",
         "RANGE,ROW,name/1,22,007/1,24,=A1/1,26,NA/2,22,济麦/2,26,1.10",
         "range,row,name/A,R1,007/B,R1,=A1/C,R1,NA/A,R2,济麦/C,R2,1.10",
+        "name,row_number,col_number,range/1.10,2,3,/007,1,1,/NA,1,3,/=A1,1,2,/济麦,2,1,",
+        "name,positionCoordinateX,positionCoordinateY/1.10,3,2/007,1,1/NA,3,1/=A1,2,1/济麦,1,2",
+        "name,positionCoordinateX,positionCoordinateXType,positionCoordinateY/1.10,2,GRID_ROW,3/"
+        "007,1,GRID_ROW,1/NA,1,GRID_ROW,3/=A1,1,GRID_ROW,2/济麦,2,GRID_ROW,1",
+        "plot_id,row,plot,name/a,2,3,1.10/b,1,1,007/c,1,3,NA/d,1,2,=A1/e,2,1,济麦",
+        "x,y,rep,name/1,1,1,007/2,1,1,=A1/3,1,1,NA/1,2,2,济麦/2,2,2,/3,2,2,1.10",
     ],
 )
 def test_maps_and_lists_give_the_same_names_as_text(tmp_path, lines):
@@ -51,6 +57,34 @@ def test_maps_and_lists_give_the_same_names_as_text(tmp_path, lines):
 def test_a_serpentine_list_turns_round_and_a_map_does_not(tmp_path):
     assert names_in(read(tmp_path, "007/=A1/NA/1.10/-/济麦", order="serpentine")) == NAMES
     assert names_in(read(tmp_path, "007,=A1,NA/济麦,,1.10", order="serpentine")) == NAMES
+
+
+@pytest.mark.parametrize(
+    ("order", "lines"),
+    [("columns", "007/济麦/=A1/-/NA/1.10"), ("serpentine-columns", "007/济麦/-/=A1/NA/1.10")],
+)
+def test_a_list_can_run_along_the_columns(tmp_path, order, lines):
+    assert names_in(read(tmp_path, lines, order=order)) == NAMES
+
+
+@pytest.mark.parametrize("headings", ["x,y", "Streifen,Platz", "bed,vak"])
+def test_positions_that_cannot_be_read_are_asked_about(tmp_path, headings):
+    lines = f"{headings},name/1,1,a/1,2,b/2,2,c/2,1,d/3,1,e/3,2,f"
+    with pytest.raises(InputError, match="--position, or else give --line-order"):
+        read(tmp_path, lines)
+    assert names_in(read(tmp_path, lines, line_order=True)) == list("abcdef")
+
+
+def test_borders_and_fillers_take_room_and_get_no_number(tmp_path):
+    (tmp_path / "book.csv").write_text("a\nb\nc\nd\ne\n")
+    options = GridOptions(4, 7, order="serpentine", border="2x1", filler=[(1, 2)])
+    book = read_field_book(tmp_path / "book.csv", options, TableOptions())
+    corners = np.array([(0, 0), (7, 0), (7, 4), (0, 4)]) + np.array([WEST, NORTH])
+    plots = plot_table(lay_out_plots(corners, options), CRS(UTM), options, book, None)
+    assert (list(plots["name"]), list(plots["parcel_id"])) == (list("abcde"), [1, 2, 3, 4, 5])
+    assert list(plots["column"]) == [1, 3, 3, 2, 1]
+    assert list(plots.bounds["minx"] - WEST) == pytest.approx([2, 4, 4, 3, 2])
+    assert list(plots.bounds["miny"] - NORTH) == pytest.approx([1, 1, 2, 2, 2])
 
 
 def test_other_columns_can_give_the_position(tmp_path):

@@ -23,7 +23,7 @@ from uavcrop.crops.growth import HEIGHT
 from uavcrop.vocabulary.features import is_colour_feature
 from uavcrop.vocabulary.uses import is_other_land
 
-MIN_UNITS = 8  # fewer samples do not show how much fields differ
+MIN_PARCELS = 8  # fewer samples do not show how much fields differ
 MAX_REFERENCES = 1500  # bounds the time for each parcel
 ROWS_AT_ONCE = 2048  # bounds the memory
 
@@ -31,7 +31,7 @@ MAX_DEVIATIONS = 10  # so that one feature, such as a glint's, cannot decide alo
 MIN_TOLERANCE = 1.6  # times the usual distance from a sample to the next
 TOLERANCE_DEVIATIONS = 1.25  # or this many deviations of those distances' logarithms, if more
 LOG_DISTANCE_NOISE = 0.5  # of one sample: a few may seem to vary more than others by chance
-MANY_UNITS = 250  # so many samples show how far ordinary fields can differ,
+MANY_PARCELS = 250  # so many samples show how far ordinary fields can differ,
 ODD_SHARE = 0.015  # once this share is put down to oddities, such as flooded or mislabelled ones
 SAME_COLOUR = 0.6  # of the usual distance in colour from a sample to another crop's
 SAME_COLOUR_TOLERANCE = 2.0  # a parcel with a crop's colour may be this much further off
@@ -64,7 +64,7 @@ class Novelty:
         """None if the samples are too few. `names` are those of the examples' columns."""
         examples = examples.spread_over_crops(MAX_REFERENCES)
         units = examples.units
-        if units.max() + 1 < MIN_UNITS:
+        if len(units) < MIN_PARCELS:
             return None
         by_feature = _columns_by_feature(names)
         columns = _padded(list(by_feature.values()))
@@ -166,10 +166,9 @@ def _limits(to_next: np.ndarray, examples: Examples) -> np.ndarray:
             usual[own] += excess * (1 - (by_chance / excess) ** 2)
     deviation = median_abs_deviation(logs, scale="normal")
     tolerance = max(np.log(MIN_TOLERANCE), TOLERANCE_DEVIATIONS * deviation)
-    unit_count = examples.units.max() + 1
-    doubt = 1 + 2 / np.sqrt(unit_count)  # few samples show too little of a crop
+    doubt = 1 + 2 / np.sqrt(len(logs))  # few samples show too little of a crop
     room = tolerance * doubt
-    if unit_count >= MANY_UNITS:
+    if len(logs) >= MANY_PARCELS:
         room = max(room, np.quantile(logs - usual, 1 - ODD_SHARE))
     return np.asarray(np.exp(usual + room))
 

@@ -2,46 +2,32 @@
 
 import logging
 import re
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
 from uavcrop.io.tables.layers import listed
-from uavcrop.io.tables.sheets import column_key, find_column, require_column
+from uavcrop.io.tables.sheets import find_column, require_column
 from uavcrop.runtime.errors import InputError, require
 from uavcrop.trials.plots.book_maps import NAME, named
+from uavcrop.trials.plots.headings import (
+    COLUMN,
+    COORDINATE,
+    PLACE,
+    PLOT,
+    RANGE,
+    ROW,
+    headed,
+    is_heading,
+)
 from uavcrop.trials.plots.lattice import walking_order
 from uavcrop.trials.plots.options import GridOptions
 
 log = logging.getLogger(__name__)
 
-ROW = ("row", "row_no", "row_number", "field_row", "行", "行号")
-COLUMN = (
-    "column",
-    "col",
-    "column_no",
-    "col_no",
-    "column_number",
-    "pass",
-    "列",
-    "列号",
-)
-RANGE = ("range", "range_no", "range_number", "field_range")
-"""Breeders' word for a line of plots between two alleys. Their rows then run across the ranges."""
-PLOT = ("plot", "plot_no", "plot_number", "plot_id", "小区", "小区号")
-OTHER_HEADINGS = (
-    *("parcel_id", "id", "name", "names", "plot_name", "label", "entry", "variety", "cultivar"),
-    *("genotype", "line", "hybrid", "accession", "treatment", "trt", "crop", "block", "rep"),
-    *("品种", "处理", "名称", "编号"),
-)
-HEADINGS = {column_key(name) for name in (*ROW, *COLUMN, *RANGE, *PLOT, *OTHER_HEADINGS)}
 POSITION = re.compile(r"\D*?(-?\d+)(?:\.0+)?\D*|([A-Za-z])")
 """Such as `3`, `R3` or `C`."""
-
-
-def is_heading(cell: str) -> bool:
-    """Whether a `cell` holds one of the usual headings of a field book."""
-    return column_key(cell) in HEADINGS
 
 
 def from_names(lines: list[str], options: GridOptions, subject: str) -> pd.DataFrame:
@@ -52,15 +38,14 @@ def from_names(lines: list[str], options: GridOptions, subject: str) -> pd.DataF
         options: The trial's rows and columns, and the order of the list.
         subject: The file, for messages.
     """
-    rows, columns = options.shape
-    surplus = max(len(lines) - rows * columns, 1)
+    surplus = max(len(lines) - options.plots, 1)
     headings = [number for number, line in enumerate(lines[:surplus]) if is_heading(line)]
     if headings:
         table = named(lines[headings[-1] + 1 :], lines[headings[-1]])
     else:
         require(
-            len(lines) != rows * columns + 1,
-            f"{subject} has {len(lines)} lines for {rows * columns} plots. If its first line, "
+            len(lines) != options.plots + 1,
+            f"{subject} has {len(lines)} lines for {options.plots} plots. If its first line, "
             f"{lines[0]!r}, is a heading, change that to {NAME}.",
         )
         table = named(lines, NAME)
@@ -79,7 +64,7 @@ def from_list(table: pd.DataFrame, options: GridOptions, subject: str) -> pd.Dat
     if not pairs:
         return _in_walking_order(table, options, subject)
 
-    rows, columns = options.shape
+    rows, columns = options.book_shape
     for row_name, column_name in pairs:
         row = _counted_from_zero(table[row_name], subject)
         column = _counted_from_zero(table[column_name], subject)
@@ -91,7 +76,7 @@ def from_list(table: pd.DataFrame, options: GridOptions, subject: str) -> pd.Dat
     raise InputError(
         f"{subject} does not fit {rows} rows of {columns} plots: its {' and its '.join(spans)}. "
         "Check --rows and --columns, and that row 1 lies along the side from corner 1 to corner 2. "
-        "Border plots that the book leaves out must lie outside the corners."
+        "Count border plots that the book leaves out with --border."
     )
 
 
@@ -102,15 +87,28 @@ def _position_columns(
     if options.position:
         names = [require_column(table, name, subject, "--position") for name in options.position]
         return [(names[0], names[1])]
-    row = find_column(table, *ROW)
-    column = find_column(table, *COLUMN)
-    if row and column:
-        return [(row, column)]
-    ranges = find_column(table, *RANGE)
-    other = row or column
-    if ranges and other:
-        return [(ranges, other), (other, ranges)]
-    return []
+    if options.line_order:
+        return []
+    rows, columns, ranges = (headed(table, heading) for heading in (ROW, COLUMN, RANGE))
+    if rows and columns:
+        return [(rows[0], columns[0])]
+    if ranges and (rows or columns):
+        return list(permutations([ranges[0], (rows or columns)[0]]))
+    coordinates = sorted(headed(table, COORDINATE), key=str.casefold)
+    if len(coordinates) == 2:
+        x, y = coordinates
+        kind = find_column(table, f"{x}Type")
+        is_x_row = kind and table[kind].astype(str).str.upper().str.endswith("ROW").all()
+        return [(x, y) if is_x_row else (y, x)]
+    # Field Book's samples count the plots of each row from 1.
+    pairs = [(row, plot) for row in rows or ranges for plot in headed(table, PLOT)]
+    return [pair for pair in pairs if _fills_grid(table, pair, options)]
+
+
+def _fills_grid(table: pd.DataFrame, pair: tuple[str, str], options: GridOptions) -> bool:
+    """Whether two columns take as many values as there are rows and columns, and no pair twice."""
+    cells = table[list(pair)]
+    return tuple(cells.nunique()) == options.book_shape and not cells.duplicated().any()
 
 
 def _counted_from_zero(labels: pd.Series, subject: str) -> np.ndarray:
@@ -147,15 +145,21 @@ def _at_places(table: pd.DataFrame, places: np.ndarray, count: int, subject: str
 
 
 def _in_walking_order(table: pd.DataFrame, options: GridOptions, subject: str) -> pd.DataFrame:
-    rows, columns = options.shape
+    rows, columns = options.book_shape
     require(
-        len(table) == rows * columns,
+        len(table) == options.plots,
         f"{subject} lists {len(table)} plots, which does not fit {rows} rows of {columns}: those "
-        f"are {rows * columns}. List border and empty plots too, with - for a name, or add the "
-        "columns row and column.",
+        f"are {options.plots}. List empty plots too, with - for a name, leave them out with "
+        "--border and --filler, or add the columns row and column.",
     )
-    plot = find_column(table, *PLOT)
-    if plot and pd.api.types.is_numeric_dtype(table[plot]):
+    cells = np.argsort(walking_order(options))[-options.plots :]
+    unread = [] if options.line_order else _unread_positions(table, cells, options)
+    require(
+        not unread,
+        f"{subject} seems to place its plots by {listed(unread)}, and not line by line. Name the "
+        "columns of the row and the column with --position, or else give --line-order.",
+    )
+    for plot in headed(table.select_dtypes("number"), PLOT)[:1]:
         numbers = table[plot].dropna()
         if not (numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing):
             log.warning(
@@ -164,4 +168,22 @@ def _in_walking_order(table: pd.DataFrame, options: GridOptions, subject: str) -
                 subject,
                 plot,
             )
-    return table.iloc[walking_order(options)].reset_index(drop=True)
+    return _at_places(table, cells, rows * columns, subject)
+
+
+def _unread_positions(table: pd.DataFrame, cells: np.ndarray, options: GridOptions) -> list[str]:
+    """Columns that look like positions, by heading or by content, and deny the lines' `cells`."""
+    headings = (ROW, COLUMN, RANGE, COORDINATE, PLACE)
+    suspects = [name for heading in headings for name in headed(table, heading)]
+    # Blocks and entries fill a grid too, but their headings are known.
+    counts = [str(name) for name in table.select_dtypes("number") if not is_heading(str(name))]
+    counts = [name for name in counts if table[name].nunique() in options.book_shape]
+    for pair in permutations(counts, 2):
+        suspects += pair if _fills_grid(table, pair, options) else ()
+    row, column = np.divmod(cells, options.book_shape[1])
+
+    def agrees(labels: pd.Series) -> bool:
+        ranks = pd.factorize(labels, sort=True)[0]
+        return labels.nunique() == 1 or (ranks == row).all() or (ranks == column).all()
+
+    return [name for name in dict.fromkeys(suspects) if not agrees(table[name])]

@@ -17,8 +17,9 @@ from uavcrop.io.tables.sheets import (
     read_workbook_cells,
 )
 from uavcrop.runtime.errors import InputError, require
-from uavcrop.trials.plots.book_lists import from_list, from_names, is_heading
+from uavcrop.trials.plots.book_lists import from_list, from_names
 from uavcrop.trials.plots.book_maps import filled_block, from_map
+from uavcrop.trials.plots.headings import is_heading
 from uavcrop.trials.plots.options import GridOptions
 
 log = logging.getLogger(__name__)
@@ -83,21 +84,21 @@ def _from_fitting_sheet(
 def _from_cells(cells: Cells, options: GridOptions) -> pd.DataFrame:
     block = filled_block(cells.rows)
     require(block.size, f"{cells.subject} holds no rows of data.")
-    rows, columns = options.shape
+    rows, columns = options.book_shape
     if block.shape[1] == 1:
         return from_names(list(block[:, 0]), options, cells.subject)
 
     has_headings = any(sum(map(is_heading, line)) > 1 for line in block[:TITLE_LINES])
     has_headings |= is_heading(block[0, 0]) and len(block) > rows + 1
     if not (has_headings or options.position):
-        book = from_map(block, options.shape)
+        book = from_map(block, options.book_shape)
         if book is not None:
             return book
         require(
-            len(cells.text) == rows * columns,
+            len(cells.text) == options.plots,
             f"{cells.subject} does not fit {rows} rows of {columns} plots: it has {len(block)} "
             f"lines of {block.shape[1]} cells. A map needs a cell for each plot, with - in an "
-            f"empty one, and a list needs headings and {rows * columns} lines. Check --rows and "
+            f"empty one, and a list needs headings and {options.plots} lines. Check --rows and "
             "--columns, and that row 1 lies along the side from corner 1 to corner 2.",
         )
     return from_list(cells.table(), options, cells.subject)

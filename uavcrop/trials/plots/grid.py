@@ -22,7 +22,7 @@ from uavcrop.io.tables.files import VECTOR_SUFFIXES, write_table
 from uavcrop.runtime.errors import InputError, require
 from uavcrop.trials.plots.corners import Corner, Corners, locate, parse_corners
 from uavcrop.trials.plots.field_book import read_field_book
-from uavcrop.trials.plots.lattice import Lattice, lay_out_plots
+from uavcrop.trials.plots.lattice import Lattice, lay_out_plots, walking_order
 from uavcrop.trials.plots.nudge import find_nudges
 from uavcrop.trials.plots.options import GridOptions
 from uavcrop.trials.plots.table import plot_table
@@ -112,7 +112,7 @@ def grid(
         write_table(plots.to_crs(plot_crs) if is_converted else plots, staging[output], made)
         draw_preview(plots, metric, lattice, image, staging[picture], made)
 
-    unnamed = 0 if book is None else int(book.isna().all(axis=1).sum())
+    unnamed = 0 if book is None else int(book[walking_order(options) >= 0].isna().all(axis=1).sum())
     if unnamed:
         log.warning("%s has nothing for %d of the %d plots.", book_path, unnamed, len(plots))
     return GridResult(output, picture, len(plots), lattice.plot_size_m, unnamed, nudged)

@@ -66,12 +66,16 @@ def lay_out_plots(corners: np.ndarray, options: GridOptions) -> Lattice:
 
 
 def walking_order(options: GridOptions) -> np.ndarray:
-    """For each plot row by row, how many come before it in the order that the `options` name."""
-    rows, columns = options.shape
-    places = np.arange(rows * columns).reshape(rows, columns)
-    if options.order == "serpentine":
-        places[1::2] = places[1::2, ::-1]
-    return places.ravel()
+    """For each plot inside the border, row by row, how many come before it. A filler has -1."""
+    rows, columns = options.book_shape
+    cells = np.arange(rows * columns).reshape(rows, columns)
+    walk = (cells.T if options.order.endswith("columns") else cells).copy()
+    if options.order.startswith("serpentine"):
+        walk[1::2] = walk[1::2, ::-1]
+    fillers = [cells[row - 1, column - 1] for row, column in options.filler]
+    places = np.full(cells.size, -1)
+    places[walk[~np.isin(walk, fillers)]] = np.arange(options.plots)
+    return places
 
 
 def _lengths_between(near_side: np.ndarray, far_side: np.ndarray, count: int) -> np.ndarray:

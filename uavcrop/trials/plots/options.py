@@ -49,10 +49,10 @@ class GridOptions(Options):
         metavar="A|AxB",
         parse=_two_lengths,
     )
-    order: Literal["rows", "serpentine"] = option(
+    order: Literal["rows", "serpentine", "columns", "serpentine-columns"] = option(
         "rows",
         "How the plots are numbered, and a list is laid out. With serpentine, every second row "
-        "runs backwards.",
+        "runs backwards, and with serpentine-columns, every second column.",
     )
     position: tuple[str, str] | None = option(
         None,
@@ -60,6 +60,24 @@ class GridOptions(Options):
         unset="those called row, column or range",
         metavar="ROW,COLUMN",
         parse=comma_list,
+    )
+    line_order: bool = option(
+        False, "Lay a list out line by line, though some of its columns look like positions."
+    )
+    border: tuple[int, int] = option(
+        (0, 0),
+        "How many columns on either side, and rows at either end, are border plots that the "
+        "field book leaves out. One number sets both.",
+        unset="none",
+        at_least=0,
+        metavar="A|AxB",
+        parse=one_or_two,
+    )
+    filler: tuple[tuple[int, int], ...] = option(
+        (),
+        "The row and column of a filler plot, which gets no number and no line of a list.",
+        at_least=1,
+        metavar="ROW COLUMN",
     )
     nudge_m: float = option(
         0.0,
@@ -74,6 +92,18 @@ class GridOptions(Options):
         assert self.rows and self.columns
         return self.rows, self.columns
 
+    @property
+    def book_shape(self) -> tuple[int, int]:
+        """Rows and columns inside the border."""
+        rows, columns = self.shape
+        return rows - 2 * self.border[1], columns - 2 * self.border[0]
+
+    @property
+    def plots(self) -> int:
+        """How many are neither border nor filler."""
+        rows, columns = self.book_shape
+        return rows * columns - len(set(self.filler))
+
     def check(self) -> None:
         """Refuse a grid without a size, or with two."""
         require(self.rows and self.columns, "Give the size of the trial with --rows and --columns.")
@@ -82,4 +112,11 @@ class GridOptions(Options):
         require(
             not (self.plot_size_m and self.alley_m),
             "Give --plot-size or --alley, but not both: with the corners, each sets the other.",
+        )
+        require(not (self.position and self.line_order), "Give --position or --line-order.")
+        rows, columns = self.book_shape
+        require(min(rows, columns, self.plots) > 0, "--border and --filler leave no plot.")
+        require(
+            all(row <= rows and column <= columns for row, column in self.filler),
+            f"A --filler lies outside the {rows} rows of {columns} plots within the border.",
         )

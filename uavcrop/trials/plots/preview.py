@@ -24,12 +24,11 @@ from uavcrop.drawing.lettering import POINTS_PER_INCH, Lettering
 from uavcrop.drawing.page import FAINT_INK, INK, Box, Page, line_height
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.tables.sheets import find_column
-from uavcrop.trials.plots.book_lists import PLOT
 from uavcrop.trials.plots.corners import Corners
+from uavcrop.trials.plots.headings import PLOT, TREATMENT, headed
 from uavcrop.trials.plots.lattice import Lattice
 from uavcrop.vocabulary.text import as_text
 
-LABEL_COLUMNS = (*PLOT, "name", "variety", "genotype", "entry", "treatment")
 NOT_FROM_BOOK = ("parcel_id", "row", "column", "nudge_m", "area_m2", "geometry")
 
 # Chosen by eye.
@@ -72,7 +71,7 @@ def draw_preview(
     height_in = (north - south) * longer_in / longer_m
 
     column = _label_column(plots)
-    labels = _labels(plots, column, lattice)
+    labels = _labels(plots, column)
     rows, columns = lattice.shape
     along_m, across_m = lattice.plot_size_m
     title = f"{rows} × {columns} plots of {along_m:.2f} by {across_m:.2f} m"
@@ -103,12 +102,13 @@ def draw_preview(
 def _label_column(plots: gpd.GeoDataFrame) -> str:
     """The column that shows best whether the field book lies the right way round."""
     from_book = [name for name in plots if name not in NOT_FROM_BOOK]
-    return find_column(plots, *LABEL_COLUMNS) or str([*from_book, "parcel_id"][0])
+    labels = [*headed(plots, PLOT), find_column(plots, "name"), *headed(plots, TREATMENT)]
+    return str(next(filter(None, [*labels, *from_book]), "parcel_id"))
 
 
-def _labels(plots: gpd.GeoDataFrame, column: str, lattice: Lattice) -> pd.Series:
+def _labels(plots: gpd.GeoDataFrame, column: str) -> pd.Series:
     """In a large trial only the plots along the rim, which show its order as well as all would."""
-    rows, columns = lattice.shape
+    rows, columns = plots["row"].max(), plots["column"].max()
     if len(plots) > MOST_LABELS:
         plots = plots[plots["row"].isin([1, 2, rows]) | plots["column"].isin([1, columns])]
     shown = plots[column].head(MOST_LABELS)

@@ -22,7 +22,7 @@ def plot_table(
     book: pd.DataFrame | None,
     nudges_m: np.ndarray | None,
 ) -> gpd.GeoDataFrame:
-    """A row for each plot, in the order in which they are numbered.
+    """A row for each plot, in the order in which they are numbered. Borders and fillers have none.
 
     Args:
         lattice: The plots.
@@ -32,20 +32,23 @@ def plot_table(
         nudges_m: (plots, 2): how far each moves east and north, if they were nudged.
     """
     places = walking_order(options)
-    row, column = np.divmod(np.arange(len(places)), options.shape[1])
+    row, column = np.divmod(np.arange(len(places)), options.book_shape[1])
     table = pd.DataFrame({"parcel_id": places + 1, "row": row + 1, "column": column + 1})
+    table = table[places >= 0]
     if book is not None:
-        table = _with_book(table, book)
+        table = _with_book(table, book[places >= 0])
 
+    columns_aside, rows_aside = options.border
+    cells = ((row + rows_aside) * options.shape[1] + column + columns_aside)[places >= 0]
     if nudges_m is None:
-        shapes = shapely.polygons(lattice.outlines)
+        shapes = shapely.polygons(lattice.outlines[cells])
     else:
-        shapes = _without_overlaps(shapely.polygons(lattice.outlines + nudges_m[:, None]))
-        table["nudge_m"] = np.linalg.norm(nudges_m, axis=1).round(3)
-    outlines = gpd.GeoSeries(shapely.orient_polygons(shapes), crs=crs)
+        shapes = _without_overlaps(shapely.polygons((lattice.outlines + nudges_m[:, None])[cells]))
+        table["nudge_m"] = np.linalg.norm(nudges_m[cells], axis=1).round(3)
+    outlines = gpd.GeoSeries(shapely.orient_polygons(shapes), table.index, crs=crs)
     table["area_m2"] = true_areas(outlines)
     plots = gpd.GeoDataFrame(table, geometry=outlines)
-    return plots.iloc[np.argsort(places)].reset_index(drop=True)
+    return plots.iloc[np.argsort(places[places >= 0])].reset_index(drop=True)
 
 
 def _with_book(table: pd.DataFrame, book: pd.DataFrame) -> pd.DataFrame:

@@ -2,14 +2,11 @@
 
 import datetime
 from collections.abc import Collection, Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from uavcrop.io.tables.parcels import set_aside
-from uavcrop.runtime.errors import require
-from uavcrop.trials.series.flights import ID, Flight, by_id
+from uavcrop.trials.series.flights import ID, Flight
 from uavcrop.vocabulary.text import as_text
 
 ROUNDING = 1e-6  # a number that has been through a CSV file or a float32 differs by less
@@ -53,30 +50,6 @@ def varies(columns: list[pd.Series]) -> bool:
             return True
         known = known.astype(object).where(known.notna(), column).infer_objects()
     return False
-
-
-def joined(
-    parcels: pd.DataFrame, table: pd.DataFrame, path: Path, reserved: Collection[str]
-) -> pd.DataFrame:
-    """The parcels with the columns of another table that they do not have already.
-
-    Args:
-        parcels: Indexed by their ids as text.
-        table: A row for each of some of them.
-        path: Its file, for messages.
-        reserved: The names of the series' other columns.
-    """
-    rows = pd.DataFrame(by_id(table, None, path)).drop(columns="geometry", errors="ignore")
-    require(
-        rows.index.isin(parcels.index).any(),
-        f"{path} holds none of the parcels of the series. Give it their {ID}.",
-    )
-    rows = rows.astype(dict.fromkeys(rows.select_dtypes("integer"), "Int64"))  # these allow a gap
-    rows = rows.reindex(parcels.index)
-    shared = rows.columns.intersection(parcels.columns)
-    repeated = [name for name in shared if not varies([parcels[name], rows[name]])]
-    added = rows.drop(columns=[ID, *repeated, *GEOMETRIC], errors="ignore")
-    return parcels.join(set_aside(added, [*map(str, parcels), *reserved]))
 
 
 def _latest(flights: list[Flight], name: str, ids: pd.Index) -> pd.Series:

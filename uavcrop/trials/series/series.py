@@ -3,7 +3,7 @@
 import datetime
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from uavcrop.io.options import TableOptions
@@ -11,9 +11,9 @@ from uavcrop.io.paths import PathLike, as_path, as_paths, optional_path
 from uavcrop.io.provenance import record
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.io.tables.files import read_table
-from uavcrop.trials.series.attributes import joined
-from uavcrop.trials.series.flights import DATE, SEEN, read_flights
+from uavcrop.trials.series.flights import read_flights
 from uavcrop.trials.series.followed import Followed
+from uavcrop.trials.series.joining import join_sheet
 from uavcrop.trials.series.merge import merge
 from uavcrop.trials.series.options import SeriesOptions
 
@@ -61,7 +61,7 @@ def series(
         output: The .csv, .xlsx or .parquet file to write. A workbook also has a row per parcel,
             with the peak, the area and the dates of green-up and senescence of its curves.
         options: How the dates are merged, and which curves are described.
-        join: A table whose columns are added by `parcel_id`, such as yields or a crop map.
+        join: A table whose columns are added to the parcels, such as yields or a crop map.
         picture: The PNG to write. By default, the output's name with `.curves.png` after it.
         encoding: The text encoding of tables that uavcrop did not write.
         layer: Which sheet or layer of each table to read.
@@ -78,9 +78,7 @@ def series(
     with staged([output, picture], inputs, overwrite=overwrite) as staging:
         merged = merge(read_flights(paths, options, TableOptions(encoding, layer)), options)
         if join_path:
-            table = read_table(join_path, encoding).drop(columns=SEEN, errors="ignore")
-            reserved = [DATE, *merged.by_date, *merged.features]
-            merged = replace(merged, parcels=joined(merged.parcels, table, join_path, reserved))
+            merged = join_sheet(merged, read_table(join_path, encoding), join_path)
         followed = Followed.of(merged, options)
         made = record("series", inputs, dates=merged.dates, options=options)
         followed.write(staging[output], made)
