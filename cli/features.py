@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from uavcrop.features.options import FeatureOptions
-from uavcrop.io.options import ImageOptions, TableOptions
+from uavcrop.io.options import ImageOptions, TableOptions, UnitOptions
 from uavcrop.io.paths import as_path
 from uavcrop.runtime.options import WorkerOptions
 
@@ -47,19 +47,23 @@ def _named_files(
 @flags.options(FeatureOptions, "options")
 @flags.keywords(TableOptions, "parcel_reading")
 @flags.keywords(ImageOptions, "reading")
+@flags.keywords(UnitOptions, "units", only=("thermal_unit",))
 @flags.options(WorkerOptions, "workers")
 def command(
     images: tuple[Path, ...],
     reading: dict[str, Any],
     parcel_reading: dict[str, Any],
+    units: dict[str, Any],
     workers: WorkerOptions,
     as_json: bool,
     **arguments: Any,
 ) -> None:
     """Measure indices, cover and texture, by parcel or pixel."""
     from uavcrop.features.extract import features
+    from uavcrop.io.imagery.value_map import open_value_map
 
-    image = open_and_show(images, **reading)
+    value_map = open_value_map(images, ImageOptions(**reading), **units)
+    image = value_map or open_and_show(images, **reading)
     with running(workers) as runner:
-        result = features(image, runner=runner, **arguments, **parcel_reading)
+        result = features(image, runner=runner, **arguments, **parcel_reading, **units)
     finish(result, as_json)

@@ -110,7 +110,7 @@ def _shape(option: Option, kind: Any) -> dict[str, Any]:
     """How many words the flag takes, of what type, and whether it may be repeated."""
     words = len((option.metavar or "VALUE").split())
     if len(option.types) > 1 or (option.parse and words == 1):
-        return {}  # one word, which the option itself makes sense of
+        return {"multiple": option.repeats}  # one word, which the option itself makes sense of
     repeats = Ellipsis in get_args(kind)
     while get_origin(kind) is tuple:
         kind = get_args(kind)[0]

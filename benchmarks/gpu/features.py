@@ -9,7 +9,7 @@ from benchmarks.gpu.timing import CPU, time_on
 from benchmarks.measure import row
 from uavcrop.features import pixels, torch_pixels
 from uavcrop.features.pixels import Bands, Recipe
-from uavcrop.vocabulary.indices import FORMULAS
+from uavcrop.vocabulary.indices import PAPER_INDICES, VISIBLE_INDICES
 
 BANDS = ("blue", "green", "red", "rededge", "nir")
 REFLECTANCE = (0.02, 0.6)
@@ -23,7 +23,9 @@ def compare_features(gpu: torch.device) -> None:
     row("GLCM window", "numba", "torch", "Left on the GPU", "Largest difference", "Same gaps")
     bands = _random_bands(TILE_PX)
     for window in WINDOWS:
-        recipe = Recipe(tuple(FORMULAS), dict.fromkeys(BANDS, REFLECTANCE), window=window)
+        recipe = Recipe(
+            (*PAPER_INDICES, *VISIBLE_INDICES), dict.fromkeys(BANDS, REFLECTANCE), window=window
+        )
         pixels.pixel_features(_random_bands(16), recipe)  # compiles the kernels
         kernels = time_on(CPU, partial(pixels.pixel_features, bands, recipe))
         copied = time_on(gpu, partial(torch_pixels.pixel_features, bands, recipe, gpu))

@@ -25,7 +25,7 @@ def gappy_bands():
     values = random.uniform(-0.05, 0.9, (5, 19, 23)).astype(np.float32)
     values[:, :6, :7] = 0.25
     values[:, random.random(values.shape[1:]) < 0.15] = np.nan
-    return dict(zip(FIVE, values, strict=True))
+    return dict(zip(FIVE, values, strict=True)) | {"swir1": values[0]}
 
 
 @pytest.mark.parametrize(

@@ -2,34 +2,31 @@
 
 import datetime
 import logging
-import re
-from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 
-from uavcrop.features.options import FeatureOptions
-from uavcrop.features.percentiles import PERCENTILES, cells_of, parcel_percentiles
+from uavcrop.features.extras import Extras, extra_columns, open_extras
+from uavcrop.features.maps import measure_map
+from uavcrop.features.options import STACK_TILE, TABLE_TILE, FeatureOptions
 from uavcrop.features.plan import Plan, make_plan
 from uavcrop.features.scene import plant_split
-from uavcrop.features.seen import HEIGHT, shares_within
+from uavcrop.features.seen import shares_within
 from uavcrop.features.table import ParcelTotals, feature_table
 from uavcrop.features.tiles import TileJob, measure_tile
-from uavcrop.features.zones import Tile, make_tiles, parcel_zones, without_margin
+from uavcrop.features.zones import Layout, Tile
 from uavcrop.geo.grid import require_one_site
 from uavcrop.io.dates import parse_date
 from uavcrop.io.imagery.image import Image, ImageSource, open_image
-from uavcrop.io.options import TableOptions
-from uavcrop.io.paths import PathLike, as_path, optional_path
+from uavcrop.io.imagery.value_map import ValueMap, open_value_map
+from uavcrop.io.options import ImageOptions, TableOptions, UnitOptions
+from uavcrop.io.paths import PathLike, as_paths, optional_path
 from uavcrop.io.provenance import record
 from uavcrop.io.rasters.geotiff import RASTER_SUFFIXES, TileWriter, geotiff_writer
-from uavcrop.io.rasters.measures import Measure, open_measure
 from uavcrop.io.staging import require_suffix, staged
 from uavcrop.io.tables.files import TABLE_SUFFIXES, write_table
 from uavcrop.io.tables.parcels import read_parcels
@@ -39,10 +36,6 @@ from uavcrop.runtime.memory import reusing_memory
 from uavcrop.runtime.runner import LOCAL, Runner
 
 log = logging.getLogger(__name__)
-
-# A tile's side in pixels. A stack's tile holds all 59 features at once, so it is smaller.
-TABLE_TILE = 1024
-STACK_TILE = 512
 
 
 @dataclass(frozen=True)
@@ -69,26 +62,16 @@ class FeatureResult:
     """Its value between the two."""
 
 
-class _Layout(NamedTuple):
-    """Where the parcels lie in the image."""
-
-    shapes: gpd.GeoSeries
-    """Their measured parts."""
-    zones: np.ndarray
-    """The same in pixel coordinates."""
-    tiles: list[Tile]
-    tile_px: int
-
-
 def features(
-    image: ImageSource,
+    image: ImageSource | ValueMap,
     output: PathLike | None = None,
     options: FeatureOptions = FeatureOptions(),
     *,
     parcels: PathLike | None = None,
     stack: PathLike | None = None,
     date: datetime.date | str | None = None,
-    extras: Mapping[str, PathLike | Measure] | None = None,
+    extras: Extras | None = None,
+    thermal_unit: str | None = UnitOptions.thermal_unit,
     encoding: str | None = TableOptions.encoding,
     layer: str | None = TableOptions.layer,
     overwrite: bool = False,
@@ -97,7 +80,8 @@ def features(
     """Measure vegetation indices, plant cover and texture, by parcel, by pixel, or both.
 
     Args:
-        image: The orthomosaic: its files, or the result of `open_image`.
+        image: The orthomosaic: its files, or the result of `open_image`. An index map or a
+            thermal mosaic may take its place.
         output: The table to write, with a row per parcel: .parquet, .gpkg or .csv.
         options: Which features are measured, and how.
         parcels: The polygons that the table describes.
@@ -105,6 +89,7 @@ def features(
         date: The flight's date. By default, one in the name of the image or its folder.
         extras: Other rasters by name, such as height, whose mean, spread, median and 90th
             percentile join the table.
+        thermal_unit: The unit of a thermal mosaic, or of the extra called `temperature`.
         encoding: The text encoding of the parcels' file.
         layer: Which layer of that file holds the parcels.
         overwrite: Whether to replace outputs that exist.
@@ -114,6 +99,29 @@ def features(
     parcel_path = optional_path(parcels)
     stack_path = optional_path(stack)
     main_path = _checked_outputs(table_path, parcel_path, stack_path, bool(extras))
+    if not isinstance(image, Image | ValueMap):
+        image = open_value_map(as_paths(image), ImageOptions(), thermal_unit) or image
+    frame = gpd.GeoDataFrame(geometry=[])
+    if parcel_path:
+        frame = read_parcels(parcel_path, encoding, layer)
+    if isinstance(image, ValueMap):
+        require(not stack_path, f"{image.measure} holds one value already, so it has no --stack.")
+        measures = open_extras(extras or {}, None, thermal_unit, str(image.measure.grid.crs))
+        inputs = [
+            parcel_path,
+            *image.measure.paths,
+            *(extra.raster.path for extra in measures.values()),
+        ]
+        flight_date = parse_date(date, "--date") if date else image.flight_date()
+        margin_m = options.margin_m or 0.0
+        made = record("features", inputs, format=TABLE_FORMAT, date=flight_date, margin_m=margin_m)
+        with staged([main_path], inputs, overwrite=overwrite) as staging:
+            seen_shares, values = measure_map(image, measures, frame, options, runner)
+            table = feature_table(frame, seen_shares, values, flight_date)
+            write_table(table, staging[main_path], made)
+        without_data = int((seen_shares == 0).sum())
+        return FeatureResult(main_path, None, tuple(values), flight_date, len(frame), without_data)
+
     image = open_image(image)
     image.require_scale(plausible=not (options.grey_range or options.like))
     plan = make_plan(image, options)
@@ -121,12 +129,11 @@ def features(
         plan.per_pixel or not stack_path,
         "None of these features exists per pixel, so there is no stack to write.",
     )
-    measures = _open_extras(extras or {}, image)
+    measures = open_extras(extras or {}, image, thermal_unit)
     flight_date = _flight_date(image, date, is_needed=bool(table_path))
-    frame = gpd.GeoDataFrame(geometry=[])
-    if parcel_path:
-        frame = read_parcels(parcel_path, encoding, layer)
-    layout = _lay_out(frame, plan, options.tile_px, everywhere=bool(stack_path))
+    grid = plan.source.grid
+    tile_px = options.tile_px or (STACK_TILE if stack_path else TABLE_TILE)
+    layout = Layout.of(frame.geometry, plan.margin_m, grid, tile_px, everywhere=bool(stack_path))
     if parcel_path:
         require_one_site(any(len(tile.parcels) for tile in layout.tiles), parcel_path, image)
     job = TileJob(plan, measures, bool(stack_path), plant_split(plan), options.device)
@@ -150,14 +157,16 @@ def features(
     with staged([table_path, stack_path], inputs, overwrite=overwrite) as staging:
         writer = None
         if stack_path:
-            writer = geotiff_writer(staging[stack_path], plan.source.grid, plan.per_pixel, made)
+            writer = geotiff_writer(staging[stack_path], grid, plan.per_pixel, made)
         with writer or nullcontext() as write, reusing_memory():
             totals = _measure(job, layout.tiles, len(frame), write, runner)
         if table_path:
             without_data = _count_without_data(totals, plan, parcel_path)
-            values = _table_values(job, totals, layout, runner)
+            plants_only = plan.settings.plants_only
+            others = extra_columns(measures, grid, layout, totals, runner, plants_only=plants_only)
+            values = pd.concat([totals.features(plan.names), *others], axis=1)
             names = tuple(values)
-            seen_shares = totals.seen_shares() * shares_within(layout.zones, plan.source.grid)
+            seen_shares = totals.seen_shares() * shares_within(layout.zones, grid)
             table = feature_table(frame, seen_shares, values, flight_date)
             write_table(table, staging[table_path], made)
     return FeatureResult(
@@ -190,22 +199,6 @@ def _checked_outputs(
     return main
 
 
-def _open_extras(extras: Mapping[str, PathLike | Measure], image: Image) -> dict[str, Measure]:
-    measures = {}
-    for name, source in extras.items():
-        require(
-            re.fullmatch(r"\w+", name),
-            f"{name!r} cannot name an extra raster. Use letters, digits and _.",
-        )
-        if isinstance(source, Measure):
-            measures[name] = source
-        else:
-            path = as_path(source)
-            measures[name] = open_measure(path, image.crs_for(path))
-        measures[name].raster.require_overlap(image.grid, image)
-    return measures
-
-
 def _flight_date(
     image: Image, given: datetime.date | str | None, *, is_needed: bool
 ) -> datetime.date | None:
@@ -215,19 +208,6 @@ def _flight_date(
     if len(image.named_dates) > 1 and not is_needed:
         return None
     return image.flight_date()
-
-
-def _lay_out(
-    parcels: gpd.GeoDataFrame, plan: Plan, tile_px: int | None, *, everywhere: bool
-) -> _Layout:
-    grid = plan.source.grid
-    shapes = parcels.geometry
-    zones = np.empty(0, object)
-    if len(parcels):
-        shapes = without_margin(shapes, plan.margin_m)
-        zones = parcel_zones(shapes, grid)
-    tile_px = tile_px or (STACK_TILE if everywhere else TABLE_TILE)
-    return _Layout(shapes, zones, make_tiles(grid, zones, tile_px, everywhere=everywhere), tile_px)
 
 
 def _measure(
@@ -243,28 +223,6 @@ def _measure(
         if write and result.pixels is not None:
             write(tile.window, result.pixels)
     return totals
-
-
-def _table_values(
-    job: TileJob, totals: ParcelTotals, layout: _Layout, runner: Runner
-) -> pd.DataFrame:
-    """The image's features, and then those of each other raster."""
-    grid = job.plan.source.grid
-    parts = [totals.features(job.plan.names)]
-    tiles_by_grid = {grid: [tile for tile in layout.tiles if len(tile.parcels)]}
-    for name, extra in job.extras.items():
-        cells = cells_of(extra, grid)
-        if cells not in tiles_by_grid:
-            zones = parcel_zones(layout.shapes, cells)
-            tiles_by_grid[cells] = make_tiles(cells, zones, layout.tile_px, everywhere=False)
-        found = parcel_percentiles(extra, cells, tiles_by_grid[cells], len(layout.zones), runner)
-        columns = [f"extra_{name}_p{percentile}" for percentile in PERCENTILES]
-        part = totals.features([f"extra_{name}_mean", f"extra_{name}_sd"])
-        part[columns] = found.astype(np.float32)
-        if name == HEIGHT:
-            part.loc[totals.lacks_height()] = np.nan
-        parts.append(part)
-    return pd.concat(parts, axis=1)
 
 
 def _count_without_data(totals: ParcelTotals, plan: Plan, parcel_path: Path | None) -> int:

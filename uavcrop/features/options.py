@@ -6,9 +6,14 @@ from typing import Literal
 
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.options import Device, Options, comma_list, one_or_two, option
+from uavcrop.vocabulary.indices import indices_typed
 
 MAX_LEVELS = 256  # a pair of grey levels then fits in 16 bits
 MAX_WINDOW = 63  # sums over a window then fit in 32 bits
+
+# A tile's side in pixels. A stack's tile holds all 59 features at once, so it is smaller.
+TABLE_TILE = 1024
+STACK_TILE = 512
 
 # The paper's texture (section 3.1), which is also ENVI's default.
 LEVELS = 64
@@ -73,7 +78,7 @@ class FeatureOptions(Options):
         None,
         "The side of a tile. It changes memory and speed, never results.",
         unit="pixels",
-        unset="1024, or 512 for a stack",
+        unset=f"{TABLE_TILE}, or {STACK_TILE} for a stack",
         key="tile_size",
         at_least=1,
     )
@@ -85,7 +90,7 @@ class FeatureOptions(Options):
         above=0,
     )
     plants_only: bool = option(
-        False, "Take the indices over the pixels that show plants, and leave out the soil."
+        False, "Take the indices over the pixels that show plants, and the extras too."
     )
     plant_threshold: float | None = option(
         None,
@@ -101,8 +106,17 @@ class FeatureOptions(Options):
         changes_result=False,
     )
 
+    index: tuple[str, ...] = option(
+        (),
+        "A further index by its name, such as osavi, or a formula, such as wet=green/nir.",
+        metavar="NAME[=FORMULA]",
+        parse=lambda typed: [typed] if isinstance(typed, str) else typed,
+        repeats=True,
+    )
+
     def check(self) -> None:
-        """Refuse a range or a window that makes no sense."""
+        """Refuse a formula, a range or a window that makes no sense."""
+        indices_typed(self.index)
         if self.grey_range:
             low, high = self.grey_range
             require(low < high, "--range is LO and then a larger HI.")

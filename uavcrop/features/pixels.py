@@ -23,7 +23,7 @@ class Recipe:
     """What is computed for each pixel: the indices, and then eight measures for each band."""
 
     indices: tuple[str, ...]
-    """Names from `indices.FORMULAS`."""
+    """Names from `indices.FORMULAS`, or the user's formulas."""
     grey_ranges: Mapping[str, tuple[float, float]]
     """The bands whose texture is measured, and the values that their grey levels span."""
     levels: int = LEVELS
@@ -96,7 +96,9 @@ def strip_features(
         core = np.s_[top + halo : bottom + halo, halo : width - halo]
         positive = {name: np.maximum(band[core], 0) for name, band in bands.items()}
         for number, index in enumerate(recipe.indices):
-            yield number, vegetation_index(index, positive)[None]
+            with np.errstate(all="ignore"):  # a user's formula may divide by 0
+                values = vegetation_index(index, positive)
+            yield number, values[None]
     for number, (name, (low, high)) in enumerate(recipe.grey_ranges.items()):
         values = np.ascontiguousarray(bands[name][top : bottom + 2 * halo])  # so that it vectorises
         grey = quantise(values, float(low), float(high), recipe.levels)

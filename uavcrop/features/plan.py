@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from uavcrop.features.grain import BLURS
 from uavcrop.features.like import Measured, as_measured_in
@@ -15,7 +15,13 @@ from uavcrop.io.imagery.image import Image
 from uavcrop.io.tables.schema import FeatureSettings
 from uavcrop.runtime.errors import require
 from uavcrop.vocabulary.features import COVER, MEASURES
-from uavcrop.vocabulary.indices import BANDS_OF, PAPER_INDICES, VISIBLE_INDICES
+from uavcrop.vocabulary.indices import (
+    BANDS_OF,
+    PAPER_INDICES,
+    VISIBLE_INDICES,
+    bands_of,
+    indices_typed,
+)
 
 SPREAD_OF = ("ndvi", "exg")
 """The indices whose standard deviation within a parcel is a feature too."""
@@ -50,16 +56,25 @@ class Plan:
         return self.per_pixel + self.table_only
 
     @property
+    def indices(self) -> dict[str, str]:
+        """By column, the name or the formula of each index."""
+        known = {name: name for name in BANDS_OF} | self.settings.indices
+        return {name: known[name] for name in self.per_pixel if name in known}
+
+    @property
     def recipe(self) -> Recipe:
         """What is computed for each pixel. A band's eight measures come together or not at all."""
         settings = self.settings
         textured = [band for band in settings.ranges if self.wants(band, MEASURES)]
+        # The shift is east and south, in whatever order the file stores its rows and columns.
+        cols, rows = settings.shift
+        transform = self.source.grid.transform
         return Recipe(
-            indices=tuple(name for name in self.per_pixel if name in BANDS_OF),
+            indices=tuple(self.indices.values()),
             grey_ranges={band: settings.ranges[band] for band in textured},
             levels=settings.levels,
             window=settings.window,
-            shift=settings.shift,
+            shift=(-cols if transform.a < 0 else cols, -rows if transform.e > 0 else rows),
             squared=settings.homogeneity == "squared",
         )
 
@@ -68,7 +83,7 @@ class Plan:
         """The names of the recipe's features, in its order."""
         recipe = self.recipe
         texture = [f"{band}_{measure}" for band in recipe.grey_ranges for measure in MEASURES]
-        return (*recipe.indices, *texture)
+        return (*self.indices, *texture)
 
     @property
     def spread_indices(self) -> list[str]:
@@ -79,7 +94,7 @@ class Plan:
     def bands(self) -> list[str]:
         """The bands to read."""
         indices = [*self.recipe.indices, *self.spread_indices]
-        needed = {band for index in indices for band in BANDS_OF[index]}
+        needed = {band for index in indices for band in bands_of(index)}
         needed |= {name.partition("_")[0] for name in self.names}
         if self.plant_levels:
             needed.update(bands_for(self.plant_levels, self.settings.ranges))
@@ -93,11 +108,13 @@ class Plan:
 def make_plan(image: Image, options: FeatureOptions) -> Plan:
     """What the `options` ask of this `image`. Raises InputError if it cannot give that."""
     plant_levels = levels_for(image.names, image.is_picture)
-    per_pixel, table_only = _feature_names(image, options.only, has_cover=bool(plant_levels))
-    names = {*per_pixel, *table_only}
-    has_texture = not names <= {*BANDS_OF, COVER}
     earlier = as_measured_in(options.like) if options.like else None
+    further = _further_indices(image, options, earlier)
+    per_pixel, table_only = _feature_names(image, options, further, has_cover=bool(plant_levels))
+    names = {*per_pixel, *table_only}
+    has_texture = not names <= {*BANDS_OF, *further, COVER}
     settings = _settings(image, options, earlier, has_texture)
+    settings = replace(settings, indices={name: further[name] for name in further if name in names})
     require(
         plant_levels or not settings.plants_only,
         f"{image} has only {', '.join(image.names)}, which cannot tell plants from soil. "
@@ -122,21 +139,36 @@ def indices_for(bands: Collection[str]) -> list[str]:
     return [name for name in names if set(BANDS_OF[name]) <= set(bands)]
 
 
+def _further_indices(
+    image: Image, options: FeatureOptions, earlier: Measured | None
+) -> dict[str, str]:
+    """By column, those that `--like`, `--only` and `--index` add to the default ones."""
+    in_only = _expanded(options.only, {}) - set(indices_for(image.names))
+    further = dict(earlier.settings.indices) if earlier else {}
+    further |= {name: name for name in BANDS_OF if name in in_only}
+    further |= indices_typed(options.index)
+    for name, index in further.items():
+        image.require_bands(bands_of(index), f"The index {name}")
+    return further
+
+
 def _feature_names(
-    image: Image, only: tuple[str, ...], *, has_cover: bool
+    image: Image, options: FeatureOptions, further: Collection[str], *, has_cover: bool
 ) -> tuple[list[str], list[str]]:
     """Those that the stack has too, and those that only the table has."""
-    indices = indices_for(image.names)
+    default = indices_for(image.names)
+    indices = list(dict.fromkeys([*default, *further]))
     texture = [f"{band}_{measure}" for band in image.names for measure in MEASURES]
     paper = indices + texture
     cover = [COVER] if has_cover else []
-    table_only = [f"{index}_sd" for index in indices if index in SPREAD_OF]
+    table_only = [f"{index}_sd" for index in default if index in SPREAD_OF]
     table_only += [f"{band}_skew" for band in image.names]
     table_only += [f"{band}_grain{scale}" for band in image.names for scale in BLURS]
-    if not only:
+    if not options.only:
         return paper, table_only + cover
 
-    wanted = _expanded(only, {"paper": paper, "indices": indices, "texture": texture})
+    wanted = _expanded(options.only, {"paper": paper, "indices": indices, "texture": texture})
+    wanted |= set(indices_typed(options.index))
     per_pixel = paper + cover  # the stack shows the plants only if they are asked for by name
     unknown = sorted(wanted - {*per_pixel, *table_only})
     require(

@@ -10,10 +10,11 @@ The limits were chosen by trial on wheat-trial, uav-repeat, uav-crops and flande
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from uavcrop.features.peaks import Peak, peaks_of
@@ -24,6 +25,8 @@ from uavcrop.vocabulary.indices import BANDS_OF, vegetation_index
 # bright as its red, unlike that of brown or yellow soil.
 GREEN_TO_BLUE = 1.1
 GREEN_TO_RED = 0.9
+# Haze leaves grass with no more ExG than yellow soil has, but such soil is not greener than red.
+HAZY_GREEN_TO_RED = 1.08
 # A plainly green pixel. Soil's ExG is about 0, and its NGRDI reaches 0.1 in wheat-trial.
 PLAIN_GREEN_EXG = 0.2
 PLAIN_GREEN_NGRDI = 0.15
@@ -36,6 +39,13 @@ SHADED_GREEN_TO_RED = 1.15
 
 SOIL_DEVIATIONS = 3  # on bare land the split keeps this far from the soil, so noise is no plant
 FAINT_SHARE = 0.1  # of the median brightness: the most that is called faint in a dim image
+
+# In coarse pixels a row of vines is mixed with its own shade, and is no greener than dry soil.
+# Chosen by trial on the training scenes of Castile.
+ROW_PIXELS_M = (0.15, 0.75)
+WIDEST_ROW_M = 2.0
+DRY_SOIL = 0.45  # the least brightness of its red
+ROW_DARKNESS = 0.6  # a row's red is at most this share of that of the soil beside it
 
 
 class Levels(NamedTuple):
@@ -100,6 +110,15 @@ class PlantSplit:
     """Whether the user set that value. It then decides alone."""
     shade: float = 0.0
     """The sum of the index's bands below which a pixel may lie in shade."""
+    is_masked: bool = False
+    """Whether another program has blanked the soil, so that black and gaps are soil."""
+    row_px: int = 0
+    """The width of the widest row that shows only by its darkness. With 0, none is looked for."""
+
+    @property
+    def halo(self) -> int:
+        """How many pixels around each one decide whether it is a plant."""
+        return 2 * self.row_px
 
     @classmethod
     def of_scene(cls, levels: Levels, sample: Bands) -> PlantSplit:
@@ -113,7 +132,12 @@ class PlantSplit:
         typical = float(np.median(brightness)) if brightness.size else np.inf
         levels = levels._replace(faint=min(levels.faint, FAINT_SHARE * typical))
         index = vegetation_index(levels.name, sample)
-        least = levels.lowest_split if levels.name == "ndvi" else levels.soil_limit
+        least: float | np.ndarray = (
+            levels.lowest_split if levels.name == "ndvi" else levels.soil_limit
+        )
+        if levels.name == "exg":
+            is_greener = sample["green"] > HAZY_GREEN_TO_RED * sample["red"]
+            least = np.where(is_greener, levels.lowest_split, least)
         is_leaf = (index > least) & _may_be_leaf(levels, index, sample)
         is_lit = brightness > levels.faint
         peaks = peaks_of(index[is_lit], is_leaf[is_lit])
@@ -139,7 +163,26 @@ class PlantSplit:
                 is_clear &= is_plant | (brightness > self.shade) | ~_is_blue_green(bands)
         plants = is_plant.astype(np.float32)
         plants[~is_clear] = np.nan
+        if self.is_masked:
+            plants[np.isnan(index)] = 0
         return plants
+
+
+def blank_black(bands: Sequence[np.ndarray]) -> None:
+    """Make a gap of every pixel that is 0 in all these `bands`."""
+    is_black = np.all([band == 0 for band in bands], axis=0)
+    for band in bands:
+        band[is_black] = np.nan
+
+
+def dark_rows(bands: Bands, row_px: int) -> np.ndarray:
+    """Where a picture's `bands` show something dark, under `row_px` wide, on bright dry soil."""
+    red, green, blue = (np.nan_to_num(bands[name]) for name in ("red", "green", "blue"))
+    square = np.ones((row_px | 1, row_px | 1), np.uint8)
+    soil, soil_blue = (cv2.morphologyEx(band, cv2.MORPH_CLOSE, square) for band in (red, blue))
+    is_dry_soil = (soil > DRY_SOIL) & (soil > GREEN_TO_BLUE * soil_blue)
+    is_wall_shade = blue > green
+    return np.asarray(is_dry_soil & (red < ROW_DARKNESS * soil) & ~is_wall_shade)
 
 
 def _threshold(levels: Levels, peaks: list[Peak]) -> float:

@@ -15,6 +15,7 @@ from uavcrop.features.tiles import TileResult
 from uavcrop.features.zones import Tile
 from uavcrop.io.tables.parcels import set_aside
 from uavcrop.vocabulary.features import is_feature
+from uavcrop.vocabulary.indices import OWN_PREFIX
 
 DARKEST = 0.005  # the least mean that grain is divided by, as for red in a ratio index
 FLAT_VARIANCE = 1e-10  # of the squared mean: below this, a variance is only the sums' rounding
@@ -61,6 +62,8 @@ class ParcelTotals:
         return np.asarray(np.any([self._moments[band][:, 0] > 0 for band in bands], axis=0))
 
     def _feature(self, name: str) -> np.ndarray:
+        if name.startswith(OWN_PREFIX):  # whatever it ends on
+            return self._mean(name)
         if name.endswith("_sd"):
             return self._spread(name.removesuffix("_sd"))
         if name.endswith("_skew"):

@@ -8,7 +8,7 @@ import numpy as np
 from uavcrop.features.grain import BLURS, GRAIN_HALO, Grain
 from uavcrop.features.pixels import Bands, Recipe, shape_of, strip_features, strips
 from uavcrop.features.plan import Plan
-from uavcrop.features.plants import PlantSplit
+from uavcrop.features.plants import PlantSplit, blank_black, dark_rows
 from uavcrop.features.seen import HEIGHT, HEIGHT_SEEN, SEEN, SPECK_PX, seen_pixels
 from uavcrop.features.sums import MEAN_POWERS, SKEW_POWERS, Sums, accumulate
 from uavcrop.features.zones import Runs, Tile, pixel_runs
@@ -51,13 +51,17 @@ def measure_tile(job: TileJob, tile: Tile) -> TileResult:
     recipe = plan.recipe
     window = tile.window
     runs = pixel_runs(tile)
-    halo = max(recipe.halo, GRAIN_HALO, SPECK_PX)
+    halo = max(recipe.halo, GRAIN_HALO, SPECK_PX, job.split.halo if job.split else 0)
     bands = dict(zip(plan.bands, plan.source.read(window.padded(halo), plan.bands), strict=True))
     core = window.within(window.padded(halo))
     means = Sums(len(tile.zones), MEAN_POWERS)
     moments = Sums(len(tile.zones), SKEW_POWERS)
 
-    plants = _measure_bands(job, _part(bands, core), runs, moments)
+    is_masked = bool(job.split and job.split.is_masked)
+    if is_masked:
+        blank_black(list(bands.values()))
+    plants = _plants(job.split, bands, core) if job.split else None
+    _measure_bands(plan, _part(bands, core), plants, runs, moments)
     left_out = None
     if plants is not None and plan.settings.plants_only:
         left_out = plants != 1
@@ -71,42 +75,73 @@ def measure_tile(job: TileJob, tile: Tile) -> TileResult:
 
     if len(runs.rows):
         _measure_grain(plan, bands, runs.moved(halo), means)
-        means.add(SEEN, seen_pixels(bands[plan.bands[0]]), runs.moved(halo))
+        first = bands[plan.bands[0]]
+        means.add(SEEN, np.ones_like(first) if is_masked else seen_pixels(first), runs.moved(halo))
         if plants is not None:
             means.add(COVER, plants, runs)
         for name, extra in job.extras.items():
             values = extra.read(plan.source.grid.part(window.padded(halo)))
-            moments.add(f"extra_{name}", values, runs.moved(halo))
-            if name == HEIGHT:
-                means.add(HEIGHT_SEEN, seen_pixels(values), runs.moved(halo))
+            _sum_extra(name, values, runs.moved(halo), means, moments)
+            if left_out is not None:
+                on_plants = np.where(left_out, np.float32(np.nan), values[core.slices])
+                moments.add(f"extra_{name}_plants", on_plants, runs)
     stack_part = None if pixels is None else _stack_part(plan, pixels, plants)
     return TileResult(means.totals, moments.totals, stack_part)
+
+
+def measure_map_tile(layers: dict[str, Measure], first: Measure, tile: Tile) -> TileResult:
+    """Sum named `layers` in one `tile` of the `first` one's pixels, where there is no image."""
+    runs = pixel_runs(tile).moved(SPECK_PX)
+    means = Sums(len(tile.zones), MEAN_POWERS)
+    moments = Sums(len(tile.zones), SKEW_POWERS)
+    for name, layer in layers.items():
+        values = layer.read(first.grid.part(tile.window.padded(SPECK_PX)))
+        _sum_extra(name, values, runs, means, moments)
+        if layer is first:
+            means.add(SEEN, seen_pixels(values), runs)
+    return TileResult(means.totals, moments.totals, None)
 
 
 def _part(bands: Bands, window: Window) -> Bands:
     return {name: band[window.slices] for name, band in bands.items()}
 
 
-def _measure_bands(job: TileJob, bands: Bands, runs: Runs, moments: Sums) -> np.ndarray | None:
-    """Sum the powers of the bands and of any index whose spread is wanted. Returns the plants."""
-    plan = job.plan
-    split = job.split
-    rows, cols = shape_of(bands)
-    plants = np.empty((rows, cols), np.float32)
+def _sum_extra(name: str, values: np.ndarray, runs: Runs, means: Sums, moments: Sums) -> None:
+    moments.add(f"extra_{name}", values, runs)
+    if name == HEIGHT:
+        means.add(HEIGHT_SEEN, seen_pixels(values), runs)
+
+
+def _plants(split: PlantSplit, bands: Bands, core: Window) -> np.ndarray:
+    """For the `core` of bands that have a halo, what `PlantSplit.plants` gives."""
+    inner = _part(bands, core)
+    plants = np.empty((core.height, core.width), np.float32)
+    for top, bottom in strips(core.height, core.width, halo=0):
+        plants[top:bottom] = split.plants(_positive(inner, top, bottom))
+    if split.row_px:
+        plants[dark_rows(bands, split.row_px)[core.slices]] = 1
+    return plants
+
+
+def _positive(bands: Bands, top: int, bottom: int) -> Bands:
+    return {name: np.maximum(band[top:bottom], 0) for name, band in bands.items()}
+
+
+def _measure_bands(
+    plan: Plan, bands: Bands, plants: np.ndarray | None, runs: Runs, moments: Sums
+) -> None:
+    """Sum the powers of the bands, and of any index whose spread is wanted."""
     spread_indices = plan.spread_indices
-    for top, bottom in strips(rows, cols, halo=0):
+    for top, bottom in strips(*shape_of(bands), halo=0):
         strip_runs = runs.in_rows(top, bottom)
-        positive = {name: np.maximum(band[top:bottom], 0) for name, band in bands.items()}
+        positive = _positive(bands, top, bottom)
         for name, values in positive.items():
             moments.add(name, values, strip_runs)
-        if split:
-            plants[top:bottom] = split.plants(positive)
         for index in spread_indices:
             values = vegetation_index(index, positive)
-            if plan.settings.plants_only:
+            if plants is not None and plan.settings.plants_only:
                 values[plants[top:bottom] != 1] = np.nan
             moments.add(index, values, strip_runs)
-    return plants if split else None
 
 
 def _measure_pixels(

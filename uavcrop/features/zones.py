@@ -199,3 +199,28 @@ def _runs(labels: np.ndarray) -> np.ndarray:
     for index, run in enumerate(runs):
         result[index] = run
     return result
+
+
+class Layout(NamedTuple):
+    """Where the parcels lie in an image."""
+
+    shapes: gpd.GeoSeries
+    """Their measured parts."""
+    zones: np.ndarray
+    """The same in pixel coordinates."""
+    tiles: list[Tile]
+    tile_px: int
+
+    @classmethod
+    def of(
+        cls, parcels: gpd.GeoSeries, margin_m: float, grid: Grid, tile_px: int, *, everywhere: bool
+    ) -> "Layout":
+        """The `parcels`, less their `margin_m`, on a `grid` that is cut into tiles of `tile_px`.
+
+        Tiles without a parcel are kept only with `everywhere`.
+        """
+        zones = np.empty(0, object)
+        if len(parcels):
+            parcels = without_margin(parcels, margin_m)
+            zones = parcel_zones(parcels, grid)
+        return cls(parcels, zones, make_tiles(grid, zones, tile_px, everywhere=everywhere), tile_px)

@@ -49,6 +49,8 @@ class Option:
     """How the value is shown in `--help`, such as `LO HI`."""
     parse: Callable[[Any], Any] | None = None
     """Turns other ways of typing the value into its type. Raises ValueError if it cannot."""
+    repeats: bool = False
+    """Whether its flag may be given several times, though it has a `parse`."""
     changes_result: bool = True
     """False if it only says where or how fast the work is done, so that `run` need not redo it."""
     key: str = ""

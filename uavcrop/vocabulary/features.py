@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.vocabulary.bands import REFLECTIVE
-from uavcrop.vocabulary.indices import PAPER_INDICES, VISIBLE_INDICES
+from uavcrop.vocabulary.indices import FORMULAS, OWN_PREFIX
 
 MEASURES = ("mean", "var", "hom", "con", "dis", "ent", "asm", "cor")
 """The GLCM's measures, in the order in which they are computed and stored."""
 COVER = "cover"
 """The share of a parcel that shows plants."""
-_INDEX = "|".join(PAPER_INDICES + VISIBLE_INDICES)
+TEMPERATURE = "temperature"
+"""The name of the extra raster that holds degrees Celsius."""
+_INDEX = "|".join(FORMULAS)
 _BAND = "|".join(REFLECTIVE)
 _MEASURE = "|".join(MEASURES)
 FEATURE_NAME = re.compile(
     rf"({_INDEX})(_sd)?|({_BAND})_({_MEASURE}|skew|grain\d)|{COVER}|extra_\w+_(mean|sd|p50|p90)"
+    rf"|{OWN_PREFIX}\w+"
 )
 TEXTURE_NAME = re.compile(r".*_(var|hom|con|dis|ent|asm|cor|skew|grain\d|sd)(@.*)?")
 """Features that say how uneven a parcel is, with or without their date."""
@@ -43,6 +46,27 @@ INDEX_MEANINGS = {
     "vari": "Green against red, adjusted for haze",
     "rgbvi": "Green against red and blue, squared",
     "mgrvi": "Green against red, squared",
+    "osavi": "Greenness, adjusted for soil",
+    "gosavi": "Leaf chlorophyll, adjusted for soil",
+    "evi2": "Greenness, in dense canopies too",
+    "arvi": "Greenness, adjusted for haze",
+    "rdvi": "Greenness, in thin and dense canopies",
+    "wdrvi": "Greenness, in dense canopies too",
+    "msr": "Near infrared divided by red, evened out",
+    "nirv": "Near infrared from the plants",
+    "mtvi2": "Leaf area",
+    "cig": "Leaf chlorophyll, from green light",
+    "cire": "Leaf chlorophyll, from the red edge",
+    "cvi": "Leaf chlorophyll",
+    "mcari": "Light absorbed by chlorophyll",
+    "tcari": "Light absorbed by chlorophyll",
+    "sipi": "Carotenoids against chlorophyll",
+    "ari": "Anthocyanins",
+    "ndwi": "Open water",
+    "ndmi": "Water in the leaves",
+    "tgi": "Leaf chlorophyll, from colour",
+    "gcc": "Share of green light",
+    "ndyi": "Yellowness",
     "cover": "Share of the ground under plants",
 }
 BAND_MEANINGS = {
@@ -110,7 +134,10 @@ def meaning(feature: str) -> str:
     if subject in INDEX_MEANINGS and measure == "sd":
         return "Unevenness of greenness"
     if subject.startswith("extra_") and measure in LAYER_MEASURES:
-        return LAYER_MEASURES[measure].format(subject.removeprefix("extra_"))
+        layer = re.sub("_plants$", " of the plants", subject.removeprefix("extra_"))
+        return LAYER_MEASURES[measure].format(layer)
+    if feature.startswith(OWN_PREFIX):
+        return f"The index {feature.removeprefix(OWN_PREFIX)}"
     if is_feature(feature) and measure in BAND_MEASURES:
         return f"{BAND_MEASURES[measure]} in {BAND_MEANINGS.get(subject, subject)}"
     return feature

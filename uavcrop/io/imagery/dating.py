@@ -6,6 +6,7 @@ from pathlib import Path
 
 from uavcrop.io.dates import date_in_name, dates_in_name
 from uavcrop.io.imagery.vendors import EXPORT_SUBFOLDERS
+from uavcrop.runtime.errors import require
 
 
 def named_dates(given: Sequence[Path], files: Sequence[Path]) -> tuple[datetime.date, ...]:
@@ -35,3 +36,13 @@ def _dates_around(file: Path, top: Path | None) -> set[datetime.date]:
     if len(dated) == 1 and outer:
         dates.add(outer)
     return dates
+
+
+def only_date(dates: Sequence[datetime.date], subject: object) -> datetime.date | None:
+    """The one of these named `dates`, or None. `subject` is what a message calls their image."""
+    require(
+        len(dates) < 2,
+        f"The names of {subject} and its folders hold several dates "
+        f"({', '.join(map(str, dates))}). Give the flight's with --date.",
+    )
+    return dates[0] if dates else None

@@ -13,9 +13,9 @@ import numpy as np
 
 from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.blocks import joined
-from uavcrop.io.imagery.dating import named_dates
+from uavcrop.io.imagery.dating import named_dates, only_date
 from uavcrop.io.imagery.naming import name_bands, with_given_alpha
-from uavcrop.io.imagery.scaling import Band, is_picture, scaled_bands
+from uavcrop.io.imagery.scaling import Band, scaled_bands, white_of
 from uavcrop.io.imagery.stated import with_alpha
 from uavcrop.io.imagery.vendors import image_files
 from uavcrop.io.options import ImageOptions
@@ -115,12 +115,7 @@ class Image:
 
     def flight_date(self) -> datetime.date | None:
         """The date that the names of its files and folders agree on, or None if they have none."""
-        require(
-            len(self.named_dates) < 2,
-            f"The names of {self} and its folders hold several dates "
-            f"({', '.join(map(str, self.named_dates))}). Give the flight's with --date.",
-        )
-        return self.named_dates[0] if self.named_dates else None
+        return only_date(self.named_dates, self)
 
     def crs_for(self, path: Path) -> str | None:
         """The CRS in which to open another raster at `path`, if not the one that it states."""
@@ -195,10 +190,11 @@ def open_image(
     named = _by_name(rasters, names)
     reflective = {name: raster for name, raster in named.items() if name in REFLECTIVE}
     require(reflective, f"{files[0]} has no visible or infrared band. Check --bands.")
+    white = white_of(reflective, options.scale)
     return Image(
-        scaled_bands(reflective, options.scale),
+        scaled_bands(reflective, options.scale or white),
         next(iter(reflective.values())).grid,
-        is_picture(reflective),
+        white is not None,
         options.crs,
         named.get("thermal"),
         named_dates(given, files),

@@ -30,8 +30,11 @@ __all__ = ["name_bands", "stated_names", "with_coverage", "with_given_alpha"]
 log = logging.getLogger(__name__)
 
 OVERRULE = "If the file is wrong, overrule it by number, as in --bands red=3,nir=4."
-# The RedEdge-MX's bands. Of two bands with one name, the nearer to these keeps it.
-USUAL_WAVELENGTHS_NM = {"blue": 475, "green": 560, "red": 668, "rededge": 717, "nir": 842}
+# The RedEdge-MX's bands, and Landsat's. Of bands with one name, the nearest to these keeps it.
+USUAL_WAVELENGTHS_NM = {
+    **{"coastal": 443, "blue": 475, "green": 560, "yellow": 605, "red": 668},
+    **{"rededge": 717, "rededge2": 750, "nir": 842, "swir1": 1610, "swir2": 2200},
+}
 SECOND_BANDS = {Label("blue", 444): "coastal", Label("rededge", 740): "rededge2"}
 """The RedEdge-MX Dual's further bands that have a name of their own here."""
 
@@ -107,13 +110,14 @@ def name_bands(
     elif all(stated):
         names = _by_files(slots, stated)
     elif sensor:
-        hints = [slot.statement.name or slot.statement.habitual_tag for slot in slots]
-        names = _by_sensor(rasters, hints, sensor, subject)
+        names = _by_sensor(rasters, [slot.statement for slot in slots], sensor, subject)
     else:
         raise InputError(
             f"{subject}: {stated.count(None)} of {len(stated)} bands have no name. List them in "
             "the file's order, as in --bands blue,green,red,rededge,nir, or give --sensor "
             f"({', '.join(SENSORS)})."
+            + " For `features` of an index or of heat, say so, as in --bands ndvi."
+            * (len(slots) == 1)
         )
     for name, count in Counter(names).items():
         require(
@@ -144,16 +148,19 @@ def _by_files(slots: list[_Slot], stated: list[str | None]) -> list[str]:
 
 
 def _among_namesakes(label: Label, labels: list[Label]) -> str:
-    """A ten-band camera has two blues, two greens, two reds and three red edges."""
+    """A ten-band camera has two blues and three red edges, and a hyperspectral one has dozens."""
     usual = USUAL_WAVELENGTHS_NM.get(label.name)
     if usual is None:
         return label.name
 
-    def distance(other: Label) -> float:
-        return abs((other.wavelength_nm or usual) - usual)
+    def distance(other: Label) -> tuple[float, float]:
+        wavelength_nm = other.wavelength_nm or usual
+        return abs(wavelength_nm - usual), wavelength_nm
 
-    nearest = min(distance(other) for other in labels if other.name == label.name)
-    return label.name if distance(label) == nearest else SECOND_BANDS.get(label, "skip")
+    if distance(label) == min(distance(other) for other in labels if other.name == label.name):
+        return label.name
+    second = SECOND_BANDS.get(label, "skip")
+    return "skip" if any(other.name == second for other in labels) else second
 
 
 def _by_user(slots: list[_Slot], given: GivenBands, subject: str, ordered: bool) -> list[str]:
@@ -189,7 +196,7 @@ def _by_user(slots: list[_Slot], given: GivenBands, subject: str, ordered: bool)
 
 
 def _by_sensor(
-    rasters: Sequence[Raster], stated: list[str | None], sensor: str, subject: str
+    rasters: Sequence[Raster], stated: list[Statement], sensor: str, subject: str
 ) -> list[str]:
     orders = [order for order in sensor_orders(sensor) if len(order) == len(stated)]
     require(
@@ -197,13 +204,17 @@ def _by_sensor(
         f"{subject}: there are {len(stated)} bands besides alpha, but --sensor {sensor} has "
         f"{len(sensor_orders(sensor)[0])}. Name them with --bands.",
     )
-    orders = [order for order in orders if fits(order, stated)]
-    require(
-        orders,
-        f"{subject}: its names and tags ({', '.join(name or 'none' for name in stated)}) fit no "
-        f"order of --sensor {sensor}. Name the bands with --bands.",
+    hints = [statement.name or statement.habitual_tag for statement in stated]
+    misfit = (
+        f"{subject}: its names and tags ({', '.join(name or 'none' for name in hints)}) do not fit "
+        f"the order of --sensor {sensor}. Name the bands with --bands."
     )
-    return list(order_shown(orders, partial(_pixels, rasters), subject))
+    require(any(fits(order, hints) for order in orders), misfit)
+    # Tags that are only a habit would choose OpenDroneMap's order, so the pixels must agree.
+    orders = [order for order in orders if fits(order, [each.name for each in stated])]
+    order = order_shown(orders, partial(_pixels, rasters), subject)
+    require(fits(order, hints), misfit)
+    return list(order)
 
 
 def _warn_of_overruled(

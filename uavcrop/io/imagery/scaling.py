@@ -22,6 +22,7 @@ DARKEST_SCENE = 0.02  # uncalibrated radiance is often a tiny float; no sunlit f
 DARKEST_BAND = 0.001  # a tenth of the blue that a dense crop reflects
 SAME_SCALE = 1e-3  # tags are often rounded, as 3.05e-5 for 1/32768
 WHITE = 255
+MIN_GREY_LEVELS = 16  # a few drawn reflectances could be multiples of 1/255 by chance
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,23 @@ class _Tags(NamedTuple):
         return (self.gain, self.offset) != (1, 0)
 
 
-def is_picture(rasters: dict[str, Raster]) -> bool:
-    """Whether these `rasters`, by band name, are plain 8-bit colour."""
+def white_of(rasters: dict[str, Raster], scale: float | None) -> float | None:
+    """The stored value of white if these `rasters`, by band name, are plain 8-bit colour.
+
+    R and many scripts save such colours again as decimals, from 0 to 255 or from 0 to 1.
+    """
     tags = [_tags_of(raster) for raster in rasters.values()]
-    is_plain = all(own.dtype == "uint8" and not own.is_scaled for own in tags)
-    return is_plain and set(rasters) == set(RGB)
+    if set(rasters) != set(RGB) or any(own.is_scaled for own in tags):
+        return None
+    if scale == WHITE or all(own.dtype == "uint8" for own in tags):
+        return scale or WHITE
+    values = np.hstack([raster.sample_if_any() for raster in rasters.values()])
+    if scale not in (None, 1) or len(np.unique(values)) < MIN_GREY_LEVELS:
+        return None
+    white = 1 if values.max() <= 1 else WHITE
+    levels = values * (WHITE / white)
+    are_bytes = np.allclose(levels, levels.round().clip(0, WHITE), rtol=0, atol=1e-3)
+    return white if are_bytes else None
 
 
 def scaled_bands(rasters: dict[str, Raster], scale: float | None) -> dict[str, Band]:
@@ -87,8 +100,6 @@ def scaled_bands(rasters: dict[str, Raster], scale: float | None) -> dict[str, B
     if scale:
         _check_against_tags(rasters, tags, scale)
         return {name: Band(rasters[name], 1 / scale, own.offset) for name, own in tags.items()}
-    if is_picture(rasters):
-        return {name: Band(raster, 1 / WHITE) for name, raster in rasters.items()}
     bands = {name: Band(rasters[name], own.gain, own.offset) for name, own in tags.items()}
     untold = [name for name, own in tags.items() if own.gain == 1]
     are_floats = all(tags[name].dtype.startswith("float") for name in untold)

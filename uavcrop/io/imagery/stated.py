@@ -107,7 +107,9 @@ def _statement(source: DatasetReader, index: int, tag: str | None, is_habit: boo
     described = label_in(source.descriptions[index - 1] or "")
     measured = _by_wavelength(source.tags(index) | source.tags(index, ns="IMAGERY"))
     statement = Statement(described, "description")
-    if measured and described:
+    if measured and measured.name == "skip":
+        statement = statement if described else Statement(measured, "wavelength")
+    elif measured and described:
         statement = replace(statement, label=Label(described.name, measured.wavelength_nm))
         if not may_lie_at(described.name, measured.wavelength_nm or 0):
             statement = replace(statement, contradiction=f"{measured.name} by its wavelength")
@@ -140,5 +142,6 @@ def _by_wavelength(tags: dict[str, str]) -> Label | None:
     for key, value in tags.items():
         if "wavelength" in key.lower() and "fwhm" not in key.lower():
             with suppress(ValueError, OverflowError):
-                return label_at(float(value))
+                # A hyperspectral cube also has bands between and beyond those that have names.
+                return label_at(float(value)) or (Label("skip") if float(value) > 0 else None)
     return None

@@ -55,7 +55,7 @@ class Raster:
             fingerprint(path)  # notices a file that has changed since it was last read
         with dataset(path) as source:
             require(source.count, f"{path} holds no raster band. Export it as a GeoTIFF.")
-            grid = _grid_of(source, crs)
+            grid = _grid_of(source, crs or _stated_crs(source, path))
             alpha = None
             if ColorInterp.alpha in source.colorinterp:
                 alpha = source.colorinterp.index(ColorInterp.alpha) + 1
@@ -185,11 +185,17 @@ def crs_if_missing(path: Path, crs: str | None) -> str | None:
         crs: What the user gave.
     """
     with dataset(path) as source:
-        return None if source.crs else crs
+        return None if _stated_crs(source, path) else crs
+
+
+def _stated_crs(source: DatasetReader, path: Path) -> str | None:
+    """GDAL reads the world file beside a TIFF, JPEG or PNG, but not the `.prj`."""
+    if source.crs:
+        return str(source.crs.to_wkt())
+    beside = (path.with_suffix(suffix) for suffix in (".prj", ".PRJ"))
+    return next((file.read_text("utf-8-sig", "replace") for file in beside if file.is_file()), None)
 
 
 def _grid_of(source: DatasetReader, crs: str | None) -> Grid:
-    if not crs and source.crs:
-        crs = source.crs.to_wkt()
     parsed = horizontal(parse_crs(crs)) if crs else None
     return Grid(parsed, source.transform, source.height, source.width)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -60,6 +60,8 @@ class FeatureSettings:
     """Whether the indices leave out the soil."""
     plant_threshold: float | None = None
     """The index between plants and soil, if the user gave it. Flights may differ in this."""
+    indices: dict[str, str] = field(default_factory=dict)
+    """Those beyond the default, by column: the name of each, or its formula."""
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> FeatureSettings | None:
@@ -77,6 +79,7 @@ class FeatureSettings:
             texture_res_m=stored.get("texture_res_m"),
             plants_only=stored.get("plants_only", False),
             plant_threshold=stored.get("plant_threshold"),
+            indices=stored.get("indices", {}),
         )
 
     def differences(self, other: FeatureSettings) -> list[str]:
@@ -86,6 +89,9 @@ class FeatureSettings:
         for band in self.ranges:
             if band in other.ranges:
                 pairs[f"grey-level range of {band}"] = self.ranges[band], other.ranges[band]
+        for name in self.indices:
+            if name in other.indices:
+                pairs[name] = self.indices[name], other.indices[name]
         found = [f"{name} {own} against {its}" for name, (own, its) in pairs.items() if own != its]
         if self.plants_only != other.plants_only:
             found.append("only one has --plants-only")

@@ -93,7 +93,8 @@ def _position_columns(
     if rows and columns:
         return [(rows[0], columns[0])]
     if ranges and (rows or columns):
-        return list(permutations([ranges[0], (rows or columns)[0]]))
+        other = (rows or columns)[0]
+        return [(ranges[0], other), (other, ranges[0])]
     coordinates = sorted(headed(table, COORDINATE), key=str.casefold)
     if len(coordinates) == 2:
         x, y = coordinates
@@ -184,6 +185,6 @@ def _unread_positions(table: pd.DataFrame, cells: np.ndarray, options: GridOptio
 
     def agrees(labels: pd.Series) -> bool:
         ranks = pd.factorize(labels, sort=True)[0]
-        return labels.nunique() == 1 or (ranks == row).all() or (ranks == column).all()
+        return bool(labels.nunique() == 1 or (ranks == row).all() or (ranks == column).all())
 
     return [name for name in dict.fromkeys(suspects) if not agrees(table[name])]

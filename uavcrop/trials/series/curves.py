@@ -49,7 +49,7 @@ class Groups:
 
 
 def curve_names(series: Series, typed: Sequence[str]) -> list[str]:
-    """The features of a `series` that the user `typed`, or else its greenness, cover and height."""
+    """The features of a `series` that the user `typed`, or else the usual ones and `--index`."""
     if typed:
         return chosen(typed, list(series.features), "--curves")
     dates_with = {
@@ -61,7 +61,8 @@ def curve_names(series: Series, typed: Sequence[str]) -> list[str]:
         present = [spellings[name] for name in alternatives if name in spellings]
         if present:
             names.append(max(present, key=dates_with.__getitem__))
-    return names or list(series.features)[:OTHER_CURVES]
+    names += series.asked_for
+    return list(dict.fromkeys(names)) or list(series.features)[:OTHER_CURVES]
 
 
 def plot_summary(series: Series, curves: Sequence[str], min_rise: float) -> pd.DataFrame:

@@ -74,7 +74,9 @@ def compare_settings(flights: list[Flight], *, allow_mismatch: bool) -> list[str
 
 def _with_texture_of(model: FeatureSettings, settings: FeatureSettings) -> FeatureSettings:
     """Flights at different heights differ in texture, which few who follow plots have a use for."""
-    return replace(model, values=settings.values, plants_only=settings.plants_only)
+    return replace(
+        model, values=settings.values, plants_only=settings.plants_only, indices=settings.indices
+    )
 
 
 def _differing(flight: Flight, other: Flight) -> pd.Index:

@@ -35,6 +35,8 @@ class Series:
     """In the same shape: `seen_share`, and attributes that differ between the dates."""
     notes: list[str]
     """What the user should know of the merging."""
+    asked_for: tuple[str, ...] = ()
+    """The features that `--index` added."""
 
     @property
     def gaps(self) -> int:
@@ -95,7 +97,9 @@ def merge(flights: list[Flight], options: SeriesOptions) -> Series:
         )
     if any(SEEN in flight.rows for flight in flights):
         by_date[SEEN] = np.stack(seen_shares, axis=-1)
-    return Series(parcels, list(days), features, by_date, notes)
+    asked_for = {name for one in flights if one.settings for name in one.settings.indices}
+    indices = tuple(name for name in names if name in asked_for)
+    return Series(parcels, list(days), features, by_date, notes, indices)
 
 
 def chosen(typed: Sequence[str], features: Sequence[str], flag: str) -> list[str]:

@@ -18,7 +18,7 @@ class SeriesOptions(Options):
     curves: tuple[str, ...] = option(
         (),
         "The features whose curves are drawn, and summed up for each plot.",
-        unset="greenness, cover and height",
+        unset="greenness, cover, height and any --index",
         metavar="NAME,...",
         parse=comma_list,
     )
