@@ -32,7 +32,8 @@ def run(folder: Path) -> None:
         if name == "Plots from grid":
             subprocess.run([*UAVCROP, *lay_out], cwd=place, check=True, stdout=subprocess.DEVNULL)
         else:
-            gpd.read_file(trial / "plots.shp").to_file(place / "plots.gpkg")
+            plots = gpd.read_file(trial / "plots.shp").set_crs(32614, allow_override=True)
+            plots.to_file(place / "plots.gpkg")
         for command in others:
             subprocess.run([*UAVCROP, *command], cwd=place, check=True, stdout=subprocess.DEVNULL)
         print(f"\n{name}\n")
@@ -63,7 +64,8 @@ def compare(series: pd.DataFrame, trial: Path) -> None:
     both = series.merge(theirs, on=["PLOT", "flight_date"], validate="one_to_one")
     row("Flight", "NDVI: mean difference", "Largest", "Plots within 0.01", "Cover: r", "Mean cover")
     for date, plots in both.groupby("flight_date"):
-        differences = (plots["ndvi"] - plots["NDVI"]).abs()
+        # Their NDVI takes band 3 for red. It is blue, since bands 1 to 3 show ripe wheat as gold.
+        differences = (plots["bndvi"] - plots["NDVI"]).abs()
         row(
             date.date(),
             f"{differences.mean():.3f}",

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from uavcrop.crops.options import ColumnOptions, CompareOptions, ModelOptions
+from uavcrop.drawing.options import StyleOptions
 from uavcrop.io.options import ImageOptions
 from uavcrop.samples.options import SampleOptions
 
@@ -19,6 +20,7 @@ from .console import finish, log, open_and_show, progress_bar
 @flags.samples
 @flags.options(ModelOptions, "options")
 @flags.keywords(CompareOptions, "settings")
+@flags.keywords(StyleOptions, "style")
 @flags.file(
     "--against",
     "A table on other parcels, such as MRS's. It may be repeated.",
@@ -33,6 +35,7 @@ def command(
     image: tuple[Path, ...],
     reading: dict[str, Any],
     settings: dict[str, Any],
+    style: dict[str, Any],
     columns: dict[str, Any],
     as_json: bool,
     **arguments: Any,
@@ -42,7 +45,9 @@ def command(
 
     backdrop = open_and_show(image, **reading) if image else None
     with progress_bar() as progress:
-        result = compare(image=backdrop, progress=progress, **arguments, **settings, **columns)
+        result = compare(
+            image=backdrop, progress=progress, **arguments, **settings, **style, **columns
+        )
     for crop, best in result.best.items():
         earliest = result.earliest[crop]
         reached = f"reaches an F1 of {result.target:g} on {earliest}"

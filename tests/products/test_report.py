@@ -57,8 +57,8 @@ def test_it_opens_with_the_crops_and_their_hectares(pages):
     assert "One crop followed another on 0.080 ha: wheat, then buckwheat." in opening
     assert "Sown area 0.310 ha" in opening
     assert "Cropping intensity 1.35" in opening
-    assert "buckwheat 0.080 1.2 26% 8 west good" in opening
-    assert f"{farm.LONG} 0.090 1.3 29% 9 mostly east" in opening
+    assert "buckwheat 0.080 26% 8 west good" in opening
+    assert f"{farm.LONG} 0.090 29% 9 mostly east" in opening
 
 
 def test_it_says_how_sure_it_is_and_what_to_check(pages, findings):

@@ -114,7 +114,7 @@ def test_a_click_describes_a_parcel_on_each_date(visit):
     parcel(tab, farm.WHEAT_ROW).click()
     assert re.fullmatch(
         r"Last crop buckwheat Source Predicted Confidence >?\d+% "
-        r"Sequence wheat → buckwheat Area 100 m²",
+        r"Sequence wheat → buckwheat Area 100 m² Position 36.14525, 105.00006",
         facts(),
     )
     tips = tab.locator("#parcel circle title").all_text_contents()
@@ -205,3 +205,54 @@ def test_with_no_script_the_seasons_map_still_shows(visit):
     tab = visit(device="preview")
     assert parcel(tab, 0).is_visible()
     assert tab.is_hidden(".controls")
+
+
+def is_on_screen(tab, selector):
+    box = tab.locator(selector).bounding_box()
+    return box["y"] >= -1 and box["y"] + box["height"] <= tab.viewport_size["height"] + 1
+
+
+@pytest.mark.parametrize(("device", "width"), [("laptop", 1366), ("phone", 390)])
+def test_the_map_and_a_parcels_panel_are_on_the_screen(visit, device, width):
+    tab = visit(device=device)
+    tab.set_viewport_size({"width": width, "height": 650})
+    assert is_on_screen(tab, "#view")
+    tab.click(f"a[data-parcel='{farm.MISLABELLED_ROW}']")
+    assert is_on_screen(tab, "#view")
+    assert is_on_screen(tab, "#parcel h4")
+
+
+def test_a_parcel_is_found_by_keyboard_and_stays_in_view(visit):
+    tab = visit()
+    tab.fill("#find", farm.IDS[23].upper())
+    tab.press("#find", "Enter")
+    assert tab.inner_text("#parcel-id") == farm.IDS[23]
+    for button in ("#zoom-all", "#zoom-in", "#zoom-in", "#zoom-in"):
+        tab.click(button)
+    left, top, width, height = view_box(tab)
+    box = parcel(tab, 23).evaluate("path => { const {x, y} = path.getBBox(); return [x, y] }")
+    assert left - width < box[0] < left + width / 2
+    assert top - height < box[1] < top + height / 2
+    tab.keyboard.press("Escape")
+    assert tab.is_hidden("#parcel")
+
+
+def test_the_legend_picks_out_a_crop_or_a_step_of_ndvi(visit):
+    tab = visit()
+    picked = tab.locator("#parcels path:not(.faded)")
+    tab.locator(".layer-legend:visible button", has_text="buckwheat").click()
+    assert picked.count() == 8
+    tab.select_option("#colour-by", label="NDVI")
+    assert picked.count() == 24
+    tab.select_option("#layer", index=2)
+    tab.locator(".layer-legend:visible button", has_text="up to").click()
+    rows = picked.evaluate_all("paths => paths.map((path) => Number(path.dataset.row))")
+    assert set(farm.CROPS[rows]) == {farm.LONG}
+
+
+def test_on_paper_the_listed_parcels_are_numbered_on_the_map(visit):
+    tab = visit()
+    assert tab.locator("#numbers text:visible").count() == 0
+    tab.emulate_media(media="print")
+    listed = set(tab.locator(".number:visible").all_text_contents())
+    assert listed and listed == set(tab.locator("#numbers text:visible").all_text_contents())

@@ -6,7 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage.color import deltaE_ciede2000, rgb2lab
 
-from uavcrop.drawing.colours import NEUTRALS, PALETTE, channels, crop_colours
+from uavcrop.drawing.colours import (
+    CUSTOMARY,
+    NEUTRALS,
+    PALETTE,
+    channels,
+    crop_colours,
+    differences,
+)
 
 NAMES = st.sampled_from(["wheat", "Wheat", "corn", "玉米", "other", *"abcdefghijklmnopqrstuvwxyz"])
 
@@ -51,3 +58,19 @@ def test_crops_come_first_and_the_other_classes_are_neutral():
     colours = crop_colours(["unknown", "wheat", "bare", "Maize"])
     assert list(colours) == ["Maize", "wheat", "unknown", "bare"]
     assert colours["bare"] == NEUTRALS["bare"]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.sets(st.sampled_from([*CUSTOMARY, "quinoa", "hemp", "A", "B"]), min_size=2, max_size=6))
+def test_a_farms_crops_differ_with_colour_blindness_too(crops):
+    colours = list(crop_colours(crops).values())
+    apart = differences(colours, colours)
+    assert apart[np.triu_indices(len(colours), 1)].min() >= 10
+
+
+def test_land_looks_like_itself_unless_the_user_chooses():
+    colours = crop_colours(["Fallow land", "lake", "rice", "potato", "Woods"])
+    largest = {name: int(np.argmax(channels(colour))) for name, colour in colours.items()}
+    assert (largest["Fallow land"], largest["Woods"], largest["lake"]) == (0, 1, 2)
+    chosen = crop_colours(["wheat", "maize"], chosen={"MAIZE": "#e69f00"})
+    assert chosen["maize"] == "#e69f00" != chosen["wheat"]

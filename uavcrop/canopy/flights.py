@@ -190,7 +190,7 @@ def own_or_seasons(
 
 def write_heights(
     source: HeightSource, chosen: ChosenTerrain, output: Path, runner: Runner
-) -> list[str]:
+) -> dict[str, list[str]]:
     """Write one flight's heights, and return notes on their terrain.
 
     Args:
@@ -208,14 +208,15 @@ def write_heights(
             result = _measured(source, chosen, output, runner)
         notes += _terrain_notes(source.date, chosen, result)
         unknown_share = result.ground_unknown or 0.0
+    warnings = []
     if unknown_share:
-        notes.append(
+        warnings.append(
             f"No flight shows the ground under {percent(unknown_share)} of the cloud of "
             f"{source.date}, so that land has no height. A `dtm` from a flight over bare soil "
             "would give it one."
         )
-        log.warning("%s", notes[-1])
-    return notes
+        log.warning("%s", *warnings)
+    return {"notes": notes + warnings, "warnings": warnings}
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from pyproj import CRS
 from uavcrop.geo.grid import Bounds, Grid, require_one_site
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.imagery.picture import CLIPPED_PERCENT, preview_grid
+from uavcrop.vocabulary.bands import RGB
 
 
 class Sharpness(NamedTuple):
@@ -92,6 +93,8 @@ def _in_colour(image: Image, grid: Grid) -> np.ndarray:
         known = values[:, has_data]
         sample = known[:, :: known.shape[1] // STRETCH_PIXELS + 1]
         limits = np.percentile(sample, [CLIPPED_PERCENT, 100 - CLIPPED_PERCENT], axis=1)
+        if image.colours == RGB and all(image.bands[name].gain for name in RGB):
+            limits[:] = [[0], [limits.max()]]  # a range for each would turn soil blue
         low, high = limits.astype(np.float32)[..., None, None]
         values = ((values - low) / np.where(high > low, high - low, 1)).clip(0, 1) ** GAMMA
     rgb = np.where(has_data, WHITE * values.clip(0, 1), WHITE).round()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from uavcrop.drawing.lettering import Lettering
+from uavcrop.drawing.options import AreaUnit
 from uavcrop.drawing.page import FAINT_INK, Box, Page, line_height
 
 SIZE_PT = 9.5
@@ -42,11 +43,17 @@ class Entry(NamedTuple):
 class Legend:
     """It is measured first, so that the page can be made to fit it."""
 
-    def __init__(self, areas: pd.DataFrame, colours: Mapping[str, str], lettering: Lettering):
-        """A row for each row of `areas`, in its colour among `colours`, wrapped by `lettering`."""
-        headings = {"area_ha": ["ha"]}
+    def __init__(
+        self, areas: pd.DataFrame, colours: Mapping[str, str], unit: AreaUnit, lettering: Lettering
+    ):
+        """A row for each row of `areas`, in its colour among `colours`, wrapped by `lettering`.
+
+        The areas are shown in the `unit`.
+        """
+        headings = {"area_ha": [unit.symbol]}
         if "sown_ha" in areas:
-            headings = {"area_ha": ["Last crop", "ha"], "sown_ha": ["Sown", "ha"]}
+            headings = {"area_ha": ["Last crop", unit.symbol], "sown_ha": ["Sown", unit.symbol]}
+        areas = areas.assign(**{column: areas[column] * unit.per_hectare for column in headings})
         self._headings = list(headings.values())
         self._heading_height = len(self._headings[0]) * line_height(HEADING_PT) + ROW_GAP
 

@@ -2,7 +2,7 @@
 
 import datetime
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pandas as pd
 from uavcrop.crops.comparison.dates import TABLE_NAMES, load_dated
 from uavcrop.crops.findings import Findings, from_samples
 from uavcrop.crops.options import ColumnOptions, CompareOptions, Kind, ModelOptions
+from uavcrop.drawing.options import StyleOptions, Units
 from uavcrop.io.imagery.image import ImageSource, open_image
 from uavcrop.io.paths import PathLike, as_paths, optional_path
 from uavcrop.io.provenance import record
@@ -76,6 +77,8 @@ def compare(
     image: ImageSource | None = None,
     title: str | None = CompareOptions.title,
     parcel_date: str | None = CompareOptions.parcel_date,
+    units: Units | None = StyleOptions.units,
+    colours: Mapping[str, str] | None = None,
     notes: Sequence[str] = (),
     overwrite: bool = False,
     progress: Progress = silent,
@@ -96,11 +99,14 @@ def compare(
         title: The report's heading.
         parcel_date: The date of the flight that the parcels were outlined in. A crop counts as
             told apart before then only if its fields' edges showed.
+        units: The unit of the report's areas.
+        colours: Colours of your own, by class.
         notes: Further notes for the report.
         overwrite: Whether existing files may be replaced.
         progress: Told of each period.
     """
     settings = CompareOptions(target, tuple(classifiers), title, parcel_date)
+    style = StyleOptions(units, colours or ())  # type: ignore[arg-type]
     folder = Path(output)
     sample_file = optional_path(samples)
     rival_tables = as_paths(against)
@@ -119,6 +125,7 @@ def compare(
     made = record(
         "compare", inputs, classifier=options, target_f1=target, features=dataset.settings
     )
+    made |= style.to_record()
     with staged([report_file, *files.values()], inputs, overwrite=overwrite) as staging:
         findings = from_samples(dataset, truth, options, settings, progress, rival)
         page = render_report(findings, settings.title, images, notes, made)

@@ -1,7 +1,7 @@
 """`export`: a map in the format that its reader needs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.accuracy.areas import NOTED_SHARE
+from uavcrop.drawing.options import StyleOptions, Units
 from uavcrop.geo.crs import parse_crs, same_crs
 from uavcrop.geo.polygons import M2_PER_HECTARE, metric_crs_of
 from uavcrop.io.imagery.image import Image
@@ -23,7 +24,8 @@ from uavcrop.io.tables.files import VECTOR_SUFFIXES, write_table
 from uavcrop.io.tables.formats import PARQUET_SUFFIXES
 from uavcrop.io.tables.layers import RECORD_KEY, listed
 from uavcrop.io.tables.parcels import read_parcels
-from uavcrop.io.tables.sheets import write_csv
+from uavcrop.io.tables.shapefile import fit_shapefile
+from uavcrop.io.tables.sheets import require_column, write_csv
 from uavcrop.products.coloured_map import ColouredMap
 from uavcrop.products.formats.fiboa import write_fiboa
 from uavcrop.products.formats.geotiff import write_geotiff
@@ -34,6 +36,7 @@ from uavcrop.products.options import ExportOptions
 from uavcrop.products.picture import write_picture
 from uavcrop.runtime.errors import InputError, require
 from uavcrop.runtime.limits import check_limit
+from uavcrop.vocabulary.features import short_name, unit_of
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +75,9 @@ def export(
     res_m: float | None = ExportOptions.res_m,
     title: str | None = ExportOptions.title,
     no_crop: Sequence[str] = ExportOptions.no_crop,
+    by: str | None = ExportOptions.by,
+    units: Units | None = StyleOptions.units,
+    colours: Mapping[str, str] | None = None,
     image: Image | None = None,
     encoding: str | None = TableOptions.encoding,
     layer: str | None = TableOptions.layer,
@@ -87,35 +93,44 @@ def export(
         res_m: The pixel size of a GeoTIFF, in metres. By default it suits the parcels.
         title: The title of a PNG or a KMZ.
         no_crop: Further classes that are not sown area.
+        by: The column to colour the parcels by, if not `crop`.
+        units: The unit of the areas in a legend.
+        colours: Colours of your own, by class.
         image: The imagery to show around the parcels in a PNG, from `open_image`.
         encoding: The text encoding of `parcels`, if it is not UTF-8.
         layer: The layer of `parcels` to read, if it has several.
         overwrite: Whether existing files may be replaced.
     """
-    options = ExportOptions(crs, fiboa, res_m, title, no_crop)  # type: ignore[arg-type]
+    options = ExportOptions(crs, fiboa, res_m, title, no_crop, by)  # type: ignore[arg-type]
+    style = StyleOptions(units, colours or ())  # type: ignore[arg-type]
     source = as_path(parcels)
     output, areas_file, style_file = export_files(Path(output))
     _check_options(output, options, image)
     table = read_parcels(source, encoding, layer)
     made = _record(source, table.attrs[RECORD_KEY])
     made["no_crop"] = [*made.get("no_crop", ()), *options.no_crop]
-    _check_parcels(table, source, output, options)
-    coloured = ColouredMap.of(table, options.no_crop)
+    made |= style.to_record(table.attrs[RECORD_KEY])
+    column = require_column(table.drop(columns="geometry"), by, source, "--by") if by else "crop"
+    if column == "crop":
+        coloured = ColouredMap.of(table, made)
+    else:
+        coloured = ColouredMap.by(column, table, StyleOptions.from_record(made))
+    _check_parcels(coloured, source, output, options)
 
-    outputs = [output]
-    if coloured.areas is not None:
-        outputs.append(areas_file)
+    areas = coloured.areas if column == "crop" else None
+    outputs = [output] if areas is None else [output, areas_file]
     inputs = [source, *image.paths] if image else [source]
     with staged(outputs, inputs, overwrite=overwrite) as staging:
         _write(coloured, staging[output], made, options, image)
-        if coloured.areas is None:
-            return ExportResult(output, len(table), None, [])
-        write_csv(coloured.areas, staging[areas_file])
-        if _needs_style(output, style_file, overwrite):
+        if coloured.classes is not None and _needs_style(output, style_file, overwrite):
             # It is not claimed as an output, since exports to other formats share it.
-            staging[output].with_name(style_file.name).write_bytes(qgis_style(coloured))
-    _explain_areas(table, coloured.areas)
-    return ExportResult(output, len(table), areas_file, coloured.areas.to_dict("records"))
+            styled = qgis_style(coloured, _stored_name(coloured, output))
+            staging[output].with_name(style_file.name).write_bytes(styled)
+        if areas is None:
+            return ExportResult(output, len(table), None, [])
+        write_csv(areas, staging[areas_file])
+    _explain_areas(table, areas)
+    return ExportResult(output, len(table), areas_file, areas.to_dict("records"))
 
 
 def _check_options(output: Path, options: ExportOptions, image: Image | None) -> None:
@@ -130,6 +145,7 @@ def _check_options(output: Path, options: ExportOptions, image: Image | None) ->
         ("--res", options.res_m, RASTER_SUFFIXES),
         ("--title", options.title, (".png", ".kmz")),
         ("--image", image, (".png",)),
+        ("--by", options.by, (*VECTOR_SUFFIXES, *RASTER_SUFFIXES, ".png", ".kmz")),
     ]
     for flag, value, suffixes in uses:
         require(
@@ -139,10 +155,11 @@ def _check_options(output: Path, options: ExportOptions, image: Image | None) ->
 
 
 def _check_parcels(
-    parcels: gpd.GeoDataFrame, source: Path, output: Path, options: ExportOptions
+    coloured: ColouredMap, source: Path, output: Path, options: ExportOptions
 ) -> None:
     """Refuse parcels that the format cannot hold."""
     suffix = output.suffix.lower()
+    parcels = coloured.parcels
     is_local = parcels.crs.is_engineering
     require(
         not is_local or not (suffix in IN_DEGREES or options.fiboa),
@@ -163,13 +180,13 @@ def _check_parcels(
         "Draw it again, or remove it.",
     )
     require(
-        "crop" in parcels or suffix not in RASTER_SUFFIXES,
+        coloured.classes is not None or suffix not in RASTER_SUFFIXES,
         f"{source} has no `crop` column, so a GeoTIFF would have no classes. "
-        "Export a map from `classify` or `run`, or name the crops' column `crop`.",
+        "Export a map from `classify` or `run`, or name another column with --by.",
     )
-    if "crop" in parcels and suffix in (*RASTER_SUFFIXES, ".png"):
+    if suffix in (*RASTER_SUFFIXES, ".png"):
         remedy = "Merge some classes, or write a .gpkg."
-        check_limit("classes", parcels["crop"].nunique(), str(source), remedy)
+        check_limit("classes", len(coloured.shown), str(source), remedy)
 
 
 def _needs_style(output: Path, style_file: Path, overwrite: bool) -> bool:
@@ -181,6 +198,15 @@ def _needs_style(output: Path, style_file: Path, overwrite: bool) -> bool:
         log.info("%s exists and is kept.", style_file)
         return False
     return True
+
+
+def _stored_name(coloured: ColouredMap, output: Path) -> str:
+    """What the colouring column is called in the file. A shapefile shortens long names."""
+    if output.suffix.lower() != ".shp":
+        return coloured.column
+    _, full_names = fit_shapefile(coloured.parcels)
+    shortened = (short for short, full in full_names.items() if full == coloured.column)
+    return next(shortened, coloured.column)
 
 
 def _write(
@@ -224,6 +250,10 @@ def _converted(parcels: gpd.GeoDataFrame, crs: str) -> gpd.GeoDataFrame:
 def _usual_title(coloured: ColouredMap, made: dict[str, Any]) -> str:
     if coloured.areas is None:
         return "Parcels"
+    if coloured.column != "crop":
+        unit = unit_of(coloured.column)
+        title = short_name(coloured.column) + (f" in {unit}" if unit else "")
+        return f"{title} on {made['date']}" if made.get("date") else title
     if coloured.is_season:
         return "Each parcel's last crop"
     return f"Crops on {made['date']}" if made.get("date") else "Crops"

@@ -29,3 +29,9 @@ class ExportOptions(Options):
         None, "The title of a PNG or a KMZ.", unset="one that says what the map shows"
     )
     no_crop: tuple[str, ...] = no_crop_option()
+    by: str | None = option(
+        None,
+        "The column to colour the parcels by, such as ndvi or variety.",
+        unset="crop",
+        metavar="COLUMN",
+    )

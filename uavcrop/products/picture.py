@@ -70,7 +70,7 @@ def write_picture(
     areas = coloured.areas
     names = [] if areas is None else areas["crop"].tolist()
     lettering = Lettering([title, parcels.crs.name, *names])
-    legend = None if areas is None else Legend(areas, coloured.colours, lettering)
+    legend = None if areas is None else Legend(areas, coloured.colours, coloured.unit, lettering)
     layout = lay_out((east - west) / (north - south), legend)
     title_lines = lettering.lines(title, TITLE_PT, layout.width - 2 * MARGIN)
     top = MARGIN + len(title_lines) * line_height(TITLE_PT) + TITLE_GAP_IN

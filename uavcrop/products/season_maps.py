@@ -13,6 +13,7 @@ from uavcrop.crops.findings import Findings, from_looks, from_model, from_sample
 from uavcrop.crops.model_file import save_model
 from uavcrop.crops.options import CompareOptions, ModelOptions
 from uavcrop.crops.structure.corrections import read_corrections
+from uavcrop.drawing.options import StyleOptions
 from uavcrop.io.imagery.footprint import footprint
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.provenance import record
@@ -104,7 +105,9 @@ def map_season(
     allow_mismatch: bool,
     series_options: SeriesOptions,
     images: Mapping[datetime.date, Image],
+    style: StyleOptions,
     notes: Sequence[str],
+    warnings: Sequence[str],
     overwrite: bool,
     progress: Progress,
 ) -> SeasonSummary:
@@ -122,7 +125,9 @@ def map_season(
         allow_mismatch: Whether to apply it to tables unlike those that it learnt from.
         series_options: Which curves are drawn, and by what.
         images: Each date's imagery, for the report's map.
+        style: The unit of areas, and the user's colours.
         notes: What earlier steps found, for the report.
+        warnings: Those of the notes that need action.
         overwrite: Whether existing files may be replaced.
         progress: Told of each period.
     """
@@ -142,14 +147,16 @@ def map_season(
         else:
             findings = from_looks(load_dataset(tables).seen_together(footprints), options.seed)
         no_crop = findings.structure.no_crop if findings.structure else ()
-        classes = {"legend": findings.legend, "no_crop": no_crop}
+        classes = {"legend": findings.legend, "no_crop": no_crop, **style.to_record()}
         conditions = transfer.conditions_of(findings.dataset)
         made = record("run", inputs, options=options, **classes, **conditions)
         _write_maps(findings, files, staging, made)
-        followed = follow_season(tables, findings, series_options)
+        followed = follow_season(tables, findings, series_options, style)
+        if followed.is_trial:  # it needs no samples
+            findings = replace(findings, notes=[])
         for path in files.series:
             followed.write(staging[path], record("run", inputs, options=series_options))
-        page = render_report(findings, settings.title, images, notes, made, followed.charts)
+        page = render_report(findings, settings.title, images, notes, made, followed, warnings)
         staging[files.report].write_text(page, "utf-8")
     return _summary(findings)
 

@@ -6,8 +6,11 @@ from pathlib import Path
 
 from uavcrop.crops.findings import Findings
 from uavcrop.drawing.colours import crop_colours
+from uavcrop.drawing.options import StyleOptions
 from uavcrop.io.options import TableOptions
 from uavcrop.io.tables.parcels import set_aside
+from uavcrop.io.tables.sheets import find_column
+from uavcrop.trials.plots.headings import TREATMENT, headed, is_field_book
 from uavcrop.trials.series.flights import by_id, read_flights
 from uavcrop.trials.series.followed import Followed
 from uavcrop.trials.series.merge import merge
@@ -17,20 +20,31 @@ MAPPED_COLUMNS = ("crop", "sequence")
 UNSAMPLED_COLUMNS = ("kind",)
 
 
-def follow_season(tables: Sequence[Path], findings: Findings, options: SeriesOptions) -> Followed:
+def follow_season(
+    tables: Sequence[Path], findings: Findings, options: SeriesOptions, style: StyleOptions
+) -> Followed:
     """The series of a `run`, with each parcel's crops or kind among its attributes.
 
     Args:
         tables: A feature table for each date.
         findings: What was made of them.
-        options: The settings. Without an attribute to go by, mapped parcels go by their crops.
+        options: The settings. Without an attribute to go by, mapped parcels go by their crops,
+            and a trial's plots by their variety or treatment.
+        style: The user's colours.
     """
     series = merge(read_flights(tables, options, TableOptions()), options)
     structure = findings.structure
     mapped = by_id(structure.parcels if structure else findings.kinds, None, tables[0])
     names = list(MAPPED_COLUMNS if structure else UNSAMPLED_COLUMNS)
     series = replace(series, parcels=set_aside(series.parcels, names).join(mapped[names]))
-    if options.by or not structure:
-        return Followed.of(series, options)
-    followed = Followed.of(series, replace(options, by="sequence"))
-    return replace(followed, colours=crop_colours(mapped["crop"], findings.legend))
+    if structure and not options.by:
+        followed = Followed.of(series, replace(options, by="sequence"))
+        return replace(
+            followed, colours=crop_colours(mapped["crop"], findings.legend, style.chosen)
+        )
+    plots = series.parcels
+    is_trial = not structure and (options.by not in (None, *names) or is_field_book(plots))
+    if is_trial and not options.by:
+        treatments = [*headed(plots, TREATMENT), find_column(plots, "name")]
+        options = replace(options, by=treatments[0])
+    return replace(Followed.of(series, options), colours=style.chosen, is_trial=is_trial)

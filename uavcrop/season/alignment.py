@@ -7,7 +7,7 @@ shows the same crops.
 
 import datetime
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,8 @@ class Offset:
     """None if the georeference stands."""
     notes: list[str]
     """What the user is told."""
+    warnings: list[str] = field(default_factory=list)
+    """Those of the notes that need action."""
 
 
 def align_flights(inputs: Inputs) -> Aligned:
@@ -147,7 +149,9 @@ def measure_offset(
         shift = measure_shift(moving, reference, runner)
     except UntrustedMatch:
         outcome = "the bands' own was used" if fallback else "its georeference was trusted"
-        return Offset(fallback, [f"The {subject} could not be measured, so {outcome}."])
+        notes = [f"The {subject} could not be measured, so {outcome}."]
+        # A flight's other layers mostly lie on its bands, and bare land gives nothing to match.
+        return Offset(fallback, notes, notes if isinstance(moving, Image) else [])
     measured = f"{subject.capitalize()}: {shift.east_m:+z.2f} m east, {shift.north_m:+z.2f} m north"
     if math.hypot(shift.east_m, shift.north_m) < _least_shift_m(moving, reference, shift):
         return Offset(None, [f"{measured}; too small to correct."])

@@ -7,6 +7,7 @@ from typing import Any
 
 from uavcrop.canopy.options import ChmOptions
 from uavcrop.crops.options import ClassifyOptions, CompareOptions, ModelOptions
+from uavcrop.drawing.options import StyleOptions
 from uavcrop.farmland.options import FarmlandOptions
 from uavcrop.farmland.vlm.options import VlmOptions
 from uavcrop.features.options import FeatureOptions
@@ -31,6 +32,8 @@ from uavcrop.season.options import (
 from uavcrop.season.toml_table import TomlTable
 from uavcrop.season.toml_text import parse_toml
 from uavcrop.trials.series.options import SeriesOptions
+
+DATED = ("date", "sown", "sowing", "sowing_date")
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Season:
     saved_model: Path | None
     allow_mismatch: bool
     series_options: SeriesOptions
+    style: StyleOptions
 
     def flight_on(self, date: datetime.date) -> Flight:
         return next(flight for flight in self.flights if flight.date == date)
@@ -101,6 +105,7 @@ def read_season(path: Path, device: Device = DeviceOptions.device) -> Season:
         saved_model=saved_model,
         allow_mismatch=classify.read(ClassifyOptions).allow_mismatch,
         series_options=table("series").read(SeriesOptions),
+        style=top.read(StyleOptions),
     )
     if season.samples and season.saved_model:
         raise top.mistake("Give `samples` to train on, or a saved model, but not both.")
@@ -135,8 +140,9 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _settle_dates(typed: dict[str, Any], path: Path) -> None:
     """Read all dates together, so that one can settle the order of day and month for the rest."""
-    tables = [item for value in typed.values() for item in _listed(value) if isinstance(item, dict)]
-    places = [(table, key) for table in tables for key in table if key.strip().lower() == "date"]
+    values = [value for key, value in typed.items() if not key.lower().startswith("colo")]
+    tables = [item for value in values for item in _listed(value) if isinstance(item, dict)]
+    places = [(table, key) for table in tables for key in table if key.strip().lower() in DATED]
     dates = parse_dates([table[key] for table, key in places], str(path))
     for (table, key), date in zip(places, dates, strict=True):
         table[key] = date

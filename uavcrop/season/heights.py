@@ -88,7 +88,7 @@ def canopy_height(
         runner: Works on the tiles.
     """
     with staged([output], overwrite=True) as staging:
-        notes = flights.write_heights(source, chosen, staging[output], runner)
+        told = flights.write_heights(source, chosen, staging[output], runner)
         if align_to:
             heights = open_measure(staging[output])
             subject = layer_subject("heights", source.date)
@@ -96,8 +96,8 @@ def canopy_height(
             if offset.shift:
                 move_in_place(heights, offset.shift, align_to)
             close_datasets()  # the file is about to be renamed
-            notes += offset.notes
-    return {"notes": notes}
+            told["notes"] += offset.notes
+    return told
 
 
 def _terrain_steps(

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from uavcrop.canopy.options import ChmOptions
 from uavcrop.crops.options import ClassifyOptions, CompareOptions, ModelOptions
+from uavcrop.drawing.options import StyleOptions
 from uavcrop.farmland.options import FarmlandOptions
 from uavcrop.farmland.vlm.options import VlmOptions
 from uavcrop.features.options import FeatureOptions
@@ -129,7 +130,12 @@ class Keys:
         return [key for key in options_of(self.model) if key.name not in self.without]
 
 
-TOP_LEVEL: tuple[Keys, ...] = (Keys(SeasonOptions), Keys(ImageOptions), Keys(UnitOptions))
+TOP_LEVEL: tuple[Keys, ...] = (
+    Keys(SeasonOptions),
+    Keys(StyleOptions),
+    Keys(ImageOptions),
+    Keys(UnitOptions),
+)
 TABLES: dict[str, tuple[Keys, ...]] = {
     "flight": (Keys(Flight),),
     "samples": (Keys(SampleSource), Keys(SampleOptions)),
@@ -156,5 +162,9 @@ ALIASES = {
     "lidar": "cloud",
     "clouds": "cloud",
     "path": "file",
+    "colors": "colours",
+    "indices": "index",
+    "sowing": "sown",
+    "sowing_date": "sown",
 }
 """Other words that people use for a key."""

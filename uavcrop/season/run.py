@@ -84,8 +84,8 @@ def run(
         name = edited.relative_to(folder).as_posix()
         notes.append(f"{name} was edited, so it is used as it is. To outline afresh, delete it.")
     crops = journal.results.pop(CROPS)
-    notes = notes_in([*journal.results.values(), crops]) + notes
-    for note in notes:
+    measuring = list(journal.results.values())
+    for note in [*notes_in(measuring, "warnings"), *crops["notes"], *notes]:
         log.info(note)
     return RunResult(
         path=folder,
@@ -98,6 +98,6 @@ def run(
         best=crops["best"],
         earliest=crops["earliest"],
         parcel_date=None if season.parcels.file else inputs.parcel_date,
-        notes=notes,
+        notes=notes_in([*measuring, crops]) + notes,
         seconds=journal.seconds,
     )

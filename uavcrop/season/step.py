@@ -39,7 +39,8 @@ class Step:
         Args:
             name: What the user is told, such as `Features 2022-06-14`.
             function: The stage. It is also given `overwrite`, `runner` and `progress` if it takes
-                them. Any `notes` in its result go into the run's summary and report.
+                them. Any `notes` in its result go into the run's summary and report. Its
+                `warnings` are those of them that need action.
             arguments: Its keywords.
         """
         self.name = name
@@ -79,7 +80,7 @@ def resolved(value: Any, results: Mapping[str, Any]) -> Any:
     return value
 
 
-def notes_in(results: list[Any]) -> list[str]:
-    """The notes of these steps' results."""
+def notes_in(results: list[Any], kind: str = "notes") -> list[str]:
+    """The notes in these steps' `results`, or those of one `kind`."""
     summaries = [result for result in results if isinstance(result, dict)]
-    return [note for summary in summaries for note in summary.get("notes", ())]
+    return [note for summary in summaries for note in summary.get(kind, ())]

@@ -47,7 +47,7 @@ def season_steps(inputs: Inputs, folder: Path, corrections: Path | None = None) 
     ]
     return [
         *measuring,
-        map_crops(site, corrections, Later(notes_in, measuring)),  # the maps and the report
+        map_crops(site, corrections, measuring),  # the maps and the report
         *write_shapefile(site),  # crops.shp
         *draw_pictures(site),  # crops.png, <date>/crops.png
     ]
@@ -195,7 +195,7 @@ def score_sensors(site: Site) -> list[Step]:
     ]
 
 
-def map_crops(site: Site, corrections: Path | None, notes: Later) -> Step:
+def map_crops(site: Site, corrections: Path | None, measuring: list[Step]) -> Step:
     season = site.season
     dates = [site.inputs.parcel_date] if site.inputs.edited_parcels else site.outlining_dates
     parcel_date = None if season.parcels.file else str(max(dates))
@@ -211,7 +211,9 @@ def map_crops(site: Site, corrections: Path | None, notes: Later) -> Step:
         allow_mismatch=season.allow_mismatch,
         series_options=season.series_options,
         images=site.images,
-        notes=notes,
+        style=season.style,
+        notes=Later(notes_in, measuring),
+        warnings=Later(notes_in, measuring, "warnings"),
         **site.samples,
     )
 

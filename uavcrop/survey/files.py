@@ -1,5 +1,6 @@
 """Write a survey in the formats that people take into the field."""
 
+import io
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -84,7 +85,9 @@ def _write_gpx(sheet: pd.DataFrame, path: Path) -> None:
         "CREATOR": "uavcrop",
         "METADATA_DESCRIPTION": "Type the crop as each waypoint's note.",
     }
-    waypoints.to_file(path, driver="GPX", layer="waypoints", dataset_options=options)
+    written = io.BytesIO()  # pyogrio takes a ! in a folder's name for the end of an archive's
+    waypoints.to_file(written, driver="GPX", layer="waypoints", dataset_options=options)
+    path.write_bytes(written.getvalue())
 
 
 def _pins(sheet: pd.DataFrame) -> Iterator[Element]:

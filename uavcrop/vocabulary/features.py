@@ -97,6 +97,7 @@ LAYER_MEASURES = {
     "p50": "Median {}",
     "p90": "Upper {} (90th percentile)",
 }
+UNITS = {r"extra_(height|chm)_\w+|nudge_m": "m", r"extra_temperature_\w+": "°C", "area_m2": "m²"}
 
 
 def is_feature(name: object) -> bool:
@@ -141,3 +142,15 @@ def meaning(feature: str) -> str:
     if is_feature(feature) and measure in BAND_MEASURES:
         return f"{BAND_MEASURES[measure]} in {BAND_MEANINGS.get(subject, subject)}"
     return feature
+
+
+def short_name(feature: str) -> str:
+    """A `feature` as it is called on a map, such as `NDRE` or `Mean temperature`."""
+    if feature in FORMULAS:
+        return feature.upper()
+    return {COVER: "Cover", "extra_height_p90": "Height"}.get(feature) or meaning(feature)
+
+
+def unit_of(column: str) -> str:
+    """That of a `column` of ours, or nothing."""
+    return next((unit for name, unit in UNITS.items() if re.fullmatch(name, column)), "")

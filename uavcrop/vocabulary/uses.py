@@ -1,6 +1,7 @@
 """What each class of a map is used for: a crop, farmland at rest, or other land."""
 
 from collections.abc import Collection, Iterable
+from functools import cache
 
 import numpy as np
 
@@ -18,16 +19,22 @@ UNSOWN = _names(
     "jachère, friche, sol nu, barbecho, pousio, brache, 休耕, 休耕地, 撂荒, 撂荒地, 裸地",
 )
 """Farmland, or what may be farmland, with no crop on it."""
-OTHER_LAND = _names(
-    f"{OTHER}, non crop, noncrop, not crop, barren, wasteland, rock, sand",
+WOODS = _names(
     "forest, wood, woodland, tree, hedge, hedgerow, shrub, shrubland, scrub, bush, bushes",
+    "forêt, bois, bosque, floresta, wald, 林地, 森林, 树林",
+)
+WATER = _names(
     "water, water body, waterbody, pond, lake, river, stream, reservoir, canal, ditch, wetland",
+    "eau, agua, água, wasser, 水体, 水域",
+)
+BUILT_OR_BARREN = _names(
+    f"{OTHER}, non crop, noncrop, not crop, barren, wasteland, rock, sand",
     "building, built up, builtup, urban, settlement, village, house, roof, yard, farmyard",
     "road, track, path",
-    "forêt, bois, eau, bâtiment, bâti, route, bosque, floresta, agua, água, edificio, camino",
-    "wald, wasser, gebäude, straße, weg",
-    "林地, 森林, 树林, 水体, 水域, 建筑, 建筑物, 房屋, 居民地, 道路",
+    "bâtiment, bâti, route, edificio, camino, gebäude, straße, weg",
+    "建筑, 建筑物, 房屋, 居民地, 道路",
 )
+OTHER_LAND = WOODS | WATER | BUILT_OR_BARREN
 PERMANENT_CROPS = _names(
     "vine, vineyard, grape, grapevine, orchard, fruit tree, olive, olive grove, almond, apple",
     "pear, peach, cherry, citrus, orange, walnut, hazelnut, pistachio, tea, coffee, hop",
@@ -51,9 +58,19 @@ def is_permanent(names: Iterable[str], no_crop: Collection[str] = ()) -> np.ndar
     return _among(names, PERMANENT_CROPS | OTHER_LAND, no_crop)
 
 
+def is_one_of(name: str, usual: frozenset[str]) -> bool:
+    """Whether a `name` is a spelling of one of these `usual` ones."""
+    return _plain(name) in _plain_names(usual)
+
+
+@cache
+def _plain_names(names: frozenset[str]) -> frozenset[str]:
+    return frozenset(map(_plain, names))
+
+
 def _among(names: Iterable[str], usual: frozenset[str], own: Collection[str]) -> np.ndarray:
     names = list(names)
-    listed = set(map(_plain, usual)) | set(map(_plain, own))
+    listed = _plain_names(usual) | set(map(_plain, own))
     found = {name: _plain(str(name)) in listed for name in set(names)}
     return np.array([found[name] for name in names], bool)
 

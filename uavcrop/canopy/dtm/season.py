@@ -70,6 +70,8 @@ class SeasonTerrain:
     """The share of the site on which the soil was seen."""
     notes: list[str]
     """What the user is told."""
+    warnings: list[str]
+    """Those of the notes that need action."""
 
 
 def season_terrain(
@@ -128,7 +130,7 @@ def season_terrain(
             f"uneven land, so surface models give that land no height. {remedy}"
         )
         log.warning("%s", notes[-1])
-    return SeasonTerrain(sources, unimproved, seen_share, notes)
+    return SeasonTerrain(sources, unimproved, seen_share, notes, warnings=notes[1:])
 
 
 def _common_grid(files: Sequence[GroundFile]) -> Grid:

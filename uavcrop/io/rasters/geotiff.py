@@ -89,7 +89,7 @@ def _profile(grid: Grid, count: int, dtype: str) -> dict[str, Any]:
         "dtype": dtype,
         "crs": grid.crs.to_wkt() if grid.crs else None,
         "transform": None if grid.transform.is_identity else grid.transform,
-        "nodata": np.nan if dtype == "float32" else np.iinfo(dtype).max,
+        "nodata": np.nan if dtype.startswith("float") else np.iinfo(dtype).max,
         "tiled": True,
         "interleave": "band",
         "photometric": "minisblack",

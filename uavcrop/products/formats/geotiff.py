@@ -1,4 +1,4 @@
-"""A crop map as a GeoTIFF of classes, with their colours and names."""
+"""A map as a GeoTIFF: of numbers as they are, or of classes with their colours and names."""
 
 import logging
 import math
@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import rasterio
 import shapely
 
@@ -22,6 +23,7 @@ from uavcrop.io.xml_text import xml_text
 from uavcrop.products.coloured_map import ColouredMap
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.limits import COARSEN
+from uavcrop.vocabulary.features import unit_of
 
 log = logging.getLogger(__name__)
 
@@ -48,10 +50,10 @@ TABLE_COLUMNS = {
 def write_geotiff(
     coloured: ColouredMap, path: Path, record: Mapping[str, Any], res_m: float | None
 ) -> None:
-    """Write the raster, and beside it the `.aux.xml` file in which GDAL keeps the classes' names.
+    """Write the raster. Classes get an `.aux.xml` file beside it, in which GDAL keeps their names.
 
     Args:
-        coloured: A map with crops, in the CRS to write in.
+        coloured: A map with classes, in the CRS to write in.
         path: The file to write.
         record: How it was made.
         res_m: The pixel size in metres, or None for one that suits the parcels.
@@ -62,12 +64,18 @@ def write_geotiff(
     grid = _grid_over(shapes, res_m)
     grid.check_size(f"{path.name}, in pixels of {res_m:g} m,", remedy=COARSEN)
 
-    values = _class_values(coloured)
+    cells = coloured.parcels[coloured.column]
+    record = {**record, "res_m": res_m}
+    codes = {}
+    if coloured.column != "crop" and pd.api.types.is_any_real_numeric_dtype(cells):
+        values = cells.to_numpy(np.float32 if cells.dtype == np.float32 else float, na_value=np.nan)
+    else:
+        codes = record["classes"] = _class_values(coloured)
+        values = np.array([codes[name] for name in coloured.classes], np.uint8)
     order = coloured.painting_order
-    parcel_values = np.array([values[crop] for crop in coloured.classes[order]], np.uint8)
-    record = {**record, "res_m": res_m, "classes": values}
-    with geotiff_writer(path, grid, ["crop"], record, "uint8") as write:
-        has_pixel = _paint(shapes.to_numpy()[order], parcel_values, grid, write)
+    names, unit = [coloured.column], unit_of(coloured.column) or None
+    with geotiff_writer(path, grid, names, record, values.dtype.name, unit=unit) as write:
+        has_pixel = _paint(shapes.to_numpy()[order], values[order], grid, write)
     require(
         has_pixel.any(),
         f"No parcel is as large as a pixel of {res_m:g} m. Use a smaller --res.",
@@ -81,8 +89,9 @@ def write_geotiff(
             res_m,
         )
 
-    _add_colour_table(path, values, coloured.colours)
-    path.with_name(f"{path.name}.aux.xml").write_text(_names(values, coloured.colours), "utf-8")
+    if codes:
+        _add_colour_table(path, codes, coloured.colours)
+        path.with_name(f"{path.name}.aux.xml").write_text(_names(codes, coloured.colours), "utf-8")
 
 
 def _usual_res_m(shapes: gpd.GeoSeries) -> float:
@@ -122,13 +131,14 @@ def _paint(shapes: np.ndarray, values: np.ndarray, grid: Grid, write: TileWriter
     """Write each tile that holds a parcel, and return which of the parcels got a pixel."""
     tree = shapely.STRtree(shapes)
     has_pixel = np.zeros(len(shapes), bool)
+    gap = MASK_NODATA if values.dtype == np.uint8 else np.nan
     for window in grid.window.tiles(TILE_SIDE):
         tile = grid.part(window)
         near = np.sort(tree.query(shapely.box(*tile.bounds)))
         if not near.size:
             continue
         labels = burn(shapes[near], tile)
-        write(window, np.insert(values[near], 0, MASK_NODATA)[labels])
+        write(window, np.insert(values[near], 0, gap)[labels])
         pixels = np.bincount(labels.ravel(), minlength=len(near) + 1)
         has_pixel[near] |= pixels[1:] > 0
     return has_pixel

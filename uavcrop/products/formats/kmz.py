@@ -12,6 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 import pandas as pd
 
 from uavcrop.drawing.colours import channels
+from uavcrop.drawing.options import AreaUnit
 from uavcrop.geo.crs import WGS84
 from uavcrop.io.tables import kml_writing as kml
 from uavcrop.io.tables.layers import RECORD_KEY
@@ -35,7 +36,9 @@ def write_kmz(coloured: ColouredMap, path: Path, record: Mapping[str, Any], titl
     """
     member = ZipInfo("doc.kml")  # undated, so that the same map gives the same file
     member.compress_type = ZIP_DEFLATED
-    legend = "" if coloured.areas is None else _legend(coloured.areas, coloured.colours)
+    legend = (
+        "" if coloured.areas is None else _legend(coloured.areas, coloured.colours, coloured.unit)
+    )
     with (
         ZipFile(path, "w") as archive,
         io.TextIOWrapper(archive.open(member, "w"), "utf-8") as file,
@@ -67,16 +70,16 @@ def _contents(coloured: ColouredMap, record: Mapping[str, Any]) -> Iterator[Elem
         )
 
 
-def _legend(areas: pd.DataFrame, colours: Mapping[str, str]) -> str:
-    """A table in HTML of each class's colour and hectares."""
-    columns = {"area_ha": "ha"}
+def _legend(areas: pd.DataFrame, colours: Mapping[str, str], unit: AreaUnit) -> str:
+    """A table in HTML of each class's colour and area."""
+    columns = {"area_ha": unit.symbol}
     if "sown_ha" in areas:
-        columns = {"area_ha": "Last crop, ha", "sown_ha": "Sown, ha"}
+        columns = {"area_ha": f"Last crop, {unit.symbol}", "sown_ha": f"Sown, {unit.symbol}"}
     rows = [_html_row(["", "", *columns.values()], "th")]
     for row in areas.to_dict("records"):
         swatch = f'<span style="color:{colours[row["crop"]]}">&#9632;</span>'
-        hectares = [f"{row[column]:.4f}" for column in columns]
-        rows.append(_html_row([swatch, html.escape(row["crop"]), *hectares]))
+        amounts = [f"{row[column] * unit.per_hectare:.4f}" for column in columns]
+        rows.append(_html_row([swatch, html.escape(row["crop"]), *amounts]))
     return f"<table>{''.join(rows)}</table>"
 
 

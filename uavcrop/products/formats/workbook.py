@@ -17,10 +17,12 @@ MEANINGS = {
     "parcels": "How many parcels have this class in the column `crop`.",
     "area_ha": "Their hectares. Land counts once, and only where the imagery covered it.",
     "area_mu": "The same in mu, of which 15 make a hectare.",
+    "area_acres": "The same in acres.",
     "is_crop": "FALSE for land with no crop, such as other, unknown, bare, fallow or forest.",
     "sown_parcels": "How many parcels bore it at any time, by the column `sequence`.",
     "sown_ha": "The sown area. A parcel counts once for each crop that it bore in the season.",
     "sown_mu": "The same in mu.",
+    "sown_acres": "The same in acres.",
 }
 
 

@@ -5,6 +5,7 @@
     answer     what grows where; with checks, what to look at again
     looks      before sampling: each kind of parcel in words
     layers     the map's season and dates; with frame and pictures, its outlines and imagery
+    values     NDVI, cover and height on the map; with trial, each variety's mean and odd plots
     curves     greenness through the season; with flows, the hectares from crop to crop
                and with series_charts, greenness, cover and height by any attribute
     scores     validation's figures

@@ -8,7 +8,6 @@ import shapely
 
 from uavcrop.crops.comparison.dates import DateComparison
 from uavcrop.crops.structure.crop_record import CropRecord
-from uavcrop.io.tables.schema import MU_PER_HECTARE
 from uavcrop.products.report.site import Site
 from uavcrop.vocabulary.classes import CORRECTED, OBSERVED, PREDICTED, UNKNOWN
 
@@ -32,11 +31,6 @@ class AreaRow:
     """The part of the site that it lies in. Empty if there is no map."""
     grade: str
     """How well validation found it, in a word. Empty if there was no validation."""
-
-    @property
-    def mu(self) -> float:
-        """The area in mu, if the amount is hectares."""
-        return self.amount * MU_PER_HECTARE
 
 
 @dataclass(frozen=True)
@@ -71,7 +65,8 @@ def answer(site: Site, structure: CropRecord, comparison: DateComparison | None)
     for row in structure.areas.itertuples():
         with_it = [name for name in sequences.index if row.crop in site.paints[name].crops]
         rows = pd.Series(site.classes).isin(with_it).to_numpy()
-        amount = np.nan_to_num(row.area_ha) if site.has_areas else row.parcels
+        amount = np.nan_to_num(row.area_ha) * site.unit.per_hectare
+        amount = amount if site.has_areas else row.parcels
         place = _place(sides[rows], site.amounts[rows]) if site.frame else ""
         if row.is_crop:
             grade = _grade(row.crop, comparison) if comparison else ""

@@ -9,23 +9,12 @@ import pandas as pd
 from uavcrop.accuracy.overlay import OUTSIDE
 from uavcrop.crops.findings import Findings
 from uavcrop.crops.model import FEW_SAMPLES
-from uavcrop.geo.crs import WGS84
 from uavcrop.products.report.site import Site
 from uavcrop.vocabulary.classes import PREDICTED, UNKNOWN
 from uavcrop.vocabulary.uses import is_crop
 
 DOUBTFUL = 0.7  # below this confidence, about one answer in three is wrong, or more
 MOST_LISTED = 10
-
-
-@dataclass(frozen=True)
-class Listed:
-    """A parcel in a list of those to check."""
-
-    row: int
-    """Its place among the site's parcels."""
-    position: str
-    """Latitude and longitude, or x and y on a local grid. Empty if it has none."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +25,8 @@ class Selection:
     """How many there are."""
     amount: float
     """In the site's unit."""
-    first: list[Listed]
-    """Those that matter most."""
+    first: list[int]
+    """The rows of those that matter most."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +49,11 @@ class Checks:
     """Crops with too few sampled parcels."""
     without_area: list[str]
     """Crops that were sampled, or that a saved model knows, and that the map lacks."""
-    position_name: str
-    """What the positions are."""
+
+    @property
+    def listed(self) -> list[int]:
+        """The rows of the parcels in all its lists."""
+        return [*self.doubtful.first, *self.unknown.first, *self.contradicted.first]
 
 
 def checks(site: Site, findings: Findings) -> Checks:
@@ -89,7 +81,6 @@ def checks(site: Site, findings: Findings) -> Checks:
             if timeline.sampled_parcels < FEW_SAMPLES and crop not in without_area:
                 thin.append(crop)
     is_contradicted = np.isin(np.arange(len(parcels)), wrong.index)
-    is_local = site.frame is not None and parcels.crs.is_engineering
     return Checks(
         doubtful=_selection(site, is_doubtful, (1 - confidence) * site.amounts),
         unknown=_selection(site, is_unknown, site.amounts),
@@ -99,7 +90,6 @@ def checks(site: Site, findings: Findings) -> Checks:
         misfits=misfits,
         thin=thin,
         without_area=without_area,
-        position_name="x, y" if is_local else "Latitude, longitude",
     )
 
 
@@ -113,15 +103,4 @@ def _contradictions(samples: pd.DataFrame) -> pd.DataFrame:
 def _selection(site: Site, is_chosen: np.ndarray, stakes: np.ndarray) -> Selection:
     rows = np.flatnonzero(is_chosen)
     first = rows[np.argsort(-stakes[rows], kind="stable")][:MOST_LISTED]
-    listed = map(Listed, first.tolist(), _positions(site, first))
-    return Selection(len(rows), float(site.amounts[rows].sum()), list(listed))
-
-
-def _positions(site: Site, rows: np.ndarray) -> list[str]:
-    """A place inside each parcel, to about a metre."""
-    if site.frame is None or not len(rows):
-        return [""] * len(rows)
-    points = site.parcels.geometry.iloc[rows].make_valid().representative_point()
-    if points.crs.is_engineering:
-        return [f"{point.x:.1f}, {point.y:.1f}" if point else "" for point in points]
-    return [f"{point.y:.5f}, {point.x:.5f}" if point else "" for point in points.to_crs(WGS84)]
+    return Selection(len(rows), float(site.amounts[rows].sum()), first.tolist())

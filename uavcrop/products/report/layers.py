@@ -4,7 +4,7 @@ import datetime
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,11 @@ from uavcrop.crops.findings import Findings
 from uavcrop.drawing.backdrop import round_length
 from uavcrop.io.imagery.image import Image
 from uavcrop.products.report.curves import Greenness
+from uavcrop.products.report.frame import Frame
 from uavcrop.products.report.pictures import Backdrop, backdrops
 from uavcrop.products.report.site import Site
+from uavcrop.products.report.trial import Trial
+from uavcrop.products.report.values import Value
 from uavcrop.vocabulary.classes import CORRECTED, OBSERVED, PREDICTED, UNKNOWN
 from uavcrop.vocabulary.uses import is_crop
 
@@ -39,6 +42,14 @@ class Layer:
     """Which of the map's backdrops lies under it, if any."""
 
 
+class Number(NamedTuple):
+    """A parcel's number, and where it stands in the frame."""
+
+    number: int
+    x: int
+    y: int
+
+
 @dataclass(frozen=True)
 class InteractiveMap:
     """All that the map's template draws."""
@@ -51,6 +62,8 @@ class InteractiveMap:
     """The flights' imagery."""
     scale_bar_m: float
     """The length of the scale bar before any zooming."""
+    numbers: dict[int, Number]
+    """By row, those of the listed parcels, by which a reader finds them on paper."""
     data: dict[str, Any]
     """For the script, in JSON's types."""
 
@@ -61,6 +74,9 @@ def interactive_map(
     images: Mapping[datetime.date, Image],
     greenness: Greenness | None,
     held_out: Mapping[int, str],
+    values: list[Value],
+    trial: Trial | None,
+    listed: list[int],
 ) -> InteractiveMap | None:
     """The map, or None if the parcels do not say where they lie.
 
@@ -70,12 +86,16 @@ def interactive_map(
         images: The imagery of those dates that have any.
         greenness: The parcels' curves, if any flight measured them.
         held_out: By row, what validation took a sampled parcel for, where that was another crop.
+        values: What else it can be coloured by.
+        trial: The trial that it shows, if it shows one.
+        listed: The rows of the parcels in the report's lists.
     """
     frame = site.frame
     if frame is None:
         return None
     pictures = backdrops(images, frame)
     layers = _layers(site, findings, pictures, greenness)
+    layers = layers[1:] if trial else layers  # a value has a date
     paths = frame.paths()
     largest_first = np.argsort(-np.nan_to_num(shapely.area(frame.shapes)), kind="stable")
     areas_m2 = site.parcels.get("area_m2", np.full(len(paths), np.nan))
@@ -84,6 +104,11 @@ def interactive_map(
         "scaleBarShare": SCALE_BAR_SHARE,
         "names": [paint.name for paint in site.paints.values()],
         "ids": site.ids,
+        "labels": trial.labels if trial else site.ids,
+        "positions": site.positions,
+        "areaUnit": site.unit._asdict(),
+        "values": [value.to_json() for value in values],
+        "trial": trial and trial.to_json(),
         "squareMetres": _whole_numbers(areas_m2),
         "heldOut": {row: site.paints[crop].number for row, crop in held_out.items()},
         "lastCrops": _paint_numbers(site, site.parcels["crop"]) if site.has_crops else None,
@@ -95,8 +120,18 @@ def interactive_map(
         layers=layers,
         backdrops=pictures,
         scale_bar_m=round_length(SCALE_BAR_SHARE * frame.grid.width * frame.unit_m),
+        numbers=_numbers(frame, listed),
         data=data,
     )
+
+
+def _numbers(frame: Frame, listed: list[int]) -> dict[int, Number]:
+    numbers = {}
+    for number, row in enumerate(dict.fromkeys(listed), 1):
+        if frame.shapes[row] is not None:
+            inside = shapely.point_on_surface(frame.shapes[row])
+            numbers[row] = Number(number, round(inside.x), round(inside.y))
+    return numbers
 
 
 def legend(site: Site, classes: np.ndarray) -> list[tuple[str, float]]:
@@ -121,7 +156,7 @@ def _layers(
             parcels = findings.structure.by_date[date]
             crops = parcels["crop"].to_numpy(object)
             layers.append(Layer(date, parcels, crops, legend(site, crops), picture))
-        elif picture is not None:
+        else:
             layers.append(Layer(date, site.parcels, site.classes, season.legend, picture))
     return layers
 

@@ -14,6 +14,8 @@ from uavcrop.crops.model import FEW_SAMPLES
 from uavcrop.crops.structure.calendar import CropDates
 from uavcrop.crops.validation import FOLDS
 from uavcrop.drawing import web, wording
+from uavcrop.drawing.options import StyleOptions
+from uavcrop.drawing.scale import NO_VALUE, RAMP
 from uavcrop.io.imagery.image import Image
 from uavcrop.products.report.answer import FAIR_F1, answer
 from uavcrop.products.report.checks import DOUBTFUL, checks
@@ -25,11 +27,15 @@ from uavcrop.products.report.pictures import small_maps
 from uavcrop.products.report.scores import scores
 from uavcrop.products.report.series_charts import series_charts
 from uavcrop.products.report.site import Site
-from uavcrop.trials.series.lines import Charts
+from uavcrop.products.report.trial import Trial
+from uavcrop.products.report.values import values_of
+from uavcrop.trials.replicates import LEAST_REPLICATED, STANDS_OUT
+from uavcrop.trials.series.followed import Followed
+from uavcrop.vocabulary.features import meaning
 
 FOLDER = Path(__file__).parent
 STYLESHEETS = ("page.css", "map.css", "figures.css", "print.css")
-SCRIPTS = ("view.js", "parcel.js", "map.js")
+SCRIPTS = ("view.js", "parcel.js", "values.js", "map.js")
 MOST_GROUPS = 24
 
 
@@ -39,7 +45,8 @@ def render_report(
     images: Mapping[datetime.date, Image],
     notes: Sequence[str],
     record: dict[str, Any],
-    curves: Charts | None = None,
+    followed: Followed | None = None,
+    warnings: Sequence[str] = (),
 ) -> str:
     """The report as HTML.
 
@@ -48,20 +55,24 @@ def render_report(
         title: The heading. With None, it says what the report is.
         images: The imagery to lay under the map, for those dates that have any.
         notes: What earlier steps found, such as the flights' offsets. They go with the method.
-        record: How the findings were made.
-        curves: The charts of the series that is written beside the report, if one is.
+        record: How the findings were made, and in what style they are shown.
+        followed: The series that is written beside the report, if one is.
+        warnings: Those of the notes that need action.
     """
-    site = Site.of(findings)
-    sections = _sections(site, findings, images)
+    site = Site.of(findings, StyleOptions.from_record(record))
+    sections = _sections(site, findings, images, followed)
+    curves = followed.charts if followed else None
+    usual_title = "Field trial" if sections["trial"] else "Parcels before sampling"
     templates = _templates()
     paints = templates.get_template("paints.css.j2").render(site=site)
     style = web.joined(FOLDER / "static", STYLESHEETS) + paints
     script = web.joined(FOLDER / "static", SCRIPTS)
     return templates.get_template("page.html.j2").render(
-        title=title or ("Crop map" if site.has_crops else "Parcels before sampling"),
+        title=title or ("Crop map" if site.has_crops else usual_title),
         site=site,
         notes=findings.notes,
-        flight_notes=notes,
+        warnings=warnings,
+        flight_notes=[note for note in notes if note not in warnings],
         curves=curves,
         curve_charts=series_charts(curves) if curves and len(curves.dates) > 1 else [],
         record=record,
@@ -74,7 +85,7 @@ def render_report(
 
 
 def _sections(
-    site: Site, findings: Findings, images: Mapping[datetime.date, Image]
+    site: Site, findings: Findings, images: Mapping[datetime.date, Image], followed: Followed | None
 ) -> dict[str, Any]:
     """The figures of each section, or None for one that these findings cannot fill."""
     structure = findings.structure
@@ -84,12 +95,19 @@ def _sections(
     held_out = weak_points.held_out if weak_points else {}
     maps_by_date = structure.by_date if structure else {}
     crops = {date: mapped["crop"].to_numpy(object) for date, mapped in maps_by_date.items()}
+    values = values_of(site, findings.dataset, followed)
+    trial = Trial.of(site, followed, values) if followed and followed.is_trial and values else None
+    listed = (
+        weak_points.listed if weak_points else [plot.row for plot in trial.odd] if trial else []
+    )
     return {
+        "values": values,
+        "trial": trial,
         "answer": answer(site, structure, comparison) if structure else None,
         "checks": weak_points,
         "samples_are_undated": bool(comparison)
         and all(dates == CropDates() for dates in findings.calendar.dates),
-        "map": interactive_map(site, findings, images, greenness, held_out),
+        "map": interactive_map(site, findings, images, greenness, held_out, values, trial, listed),
         "greenness": greenness,
         "groups": groups(site, findings.dataset, greenness, MOST_GROUPS),
         "small_maps": small_maps(site, crops) if len(crops) > 1 else {},
@@ -107,6 +125,7 @@ def _templates() -> jinja2.Environment:
     environment.filters |= {
         "counted": wording.counted,
         "day": wording.day,
+        "meaning": meaning,
         "number": wording.number,
         "percent": wording.percent,
     }
@@ -115,5 +134,9 @@ def _templates() -> jinja2.Environment:
         "FAIR_F1": FAIR_F1,
         "FEW_SAMPLES": FEW_SAMPLES,
         "FOLDS": FOLDS,
+        "LEAST_REPLICATED": LEAST_REPLICATED,
+        "NO_VALUE": NO_VALUE,
+        "RAMP": RAMP,
+        "STANDS_OUT": STANDS_OUT,
     }
     return environment

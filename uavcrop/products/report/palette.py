@@ -1,6 +1,6 @@
 """A style class for each crop, and for each sequence of crops."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from uavcrop.drawing.colours import crop_colours
@@ -30,7 +30,7 @@ class Paint:
 
 
 def palette(
-    names: Iterable[str], sequences: Iterable[str], legend: Iterable[str]
+    names: Iterable[str], sequences: Iterable[str], legend: Iterable[str], chosen: Mapping[str, str]
 ) -> dict[str, Paint]:
     """A paint for each name and each sequence.
 
@@ -38,8 +38,9 @@ def palette(
         names: The crops and other classes that the report mentions.
         sequences: Values of a map's `sequence` column.
         legend: Every class that was sampled, so that colours match those of the exports.
+        chosen: The user's own colours.
     """
-    colours = crop_colours(names, legend)
+    colours = crop_colours(names, legend, chosen)
     paints: dict[str, Paint] = {}
     for name in dict.fromkeys([*colours, *sorted(set(sequences))]):
         crops = split_sequence(name, colours)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ import pandas as pd
 from uavcrop.accuracy.areas import counted_areas
 from uavcrop.crops.findings import Findings
 from uavcrop.drawing import wording
+from uavcrop.drawing.options import AreaUnit, StyleOptions
+from uavcrop.geo.crs import WGS84
 from uavcrop.geo.polygons import M2_PER_HECTARE
 from uavcrop.products.report.frame import Frame
 from uavcrop.products.report.palette import Paint, palette
@@ -31,9 +34,10 @@ class Site:
     classes: np.ndarray
     """Each sequence of crops, or before sampling each kind."""
     amounts: np.ndarray
-    """The hectares that each adds to its crop, or 1 if the parcels have no areas."""
+    """The area that each adds to its crop, in the `unit`, or 1 if the parcels have no areas."""
     has_areas: bool
-    """Whether amounts are hectares."""
+    """Whether amounts are areas."""
+    unit: AreaUnit
     has_crops: bool
     """False before anyone has sampled."""
     paints: dict[str, Paint]
@@ -44,8 +48,8 @@ class Site:
     """The user's own classes that are not sown."""
 
     @classmethod
-    def of(cls, findings: Findings) -> Site:
-        """The site that the `findings` are about."""
+    def of(cls, findings: Findings, style: StyleOptions) -> Site:
+        """The site that the `findings` are about, shown in a `style`."""
         structure = findings.structure
         if structure:
             parcels = structure.parcels
@@ -68,10 +72,11 @@ class Site:
             dates=findings.dates,
             ids=list(as_text(parcels.get("parcel_id", row_numbers))),
             classes=classes,
-            amounts=hectares if has_areas else np.ones(len(parcels)),
+            unit=style.area_unit,
+            amounts=hectares * style.area_unit.per_hectare if has_areas else np.ones(len(parcels)),
             has_areas=has_areas,
             has_crops=structure is not None,
-            paints=palette(names | set(findings.legend), classes, findings.legend),
+            paints=palette(names | set(findings.legend), classes, findings.legend, style.chosen),
             frame=Frame.around(parcels),
             no_crop=structure.no_crop if structure else (),
         )
@@ -80,6 +85,19 @@ class Site:
     def total(self) -> float:
         """The amount of all parcels together."""
         return float(self.amounts.sum())
+
+    @cached_property
+    def positions(self) -> list[str]:
+        """A place inside each parcel, to about a metre. The site must have a frame."""
+        points = self.parcels.geometry.make_valid().representative_point()
+        if points.crs.is_engineering:
+            return [f"{point.x:.1f}, {point.y:.1f}" if point else "" for point in points]
+        return [f"{point.y:.5f}, {point.x:.5f}" if point else "" for point in points.to_crs(WGS84)]
+
+    @property
+    def position_name(self) -> str:
+        """What those are."""
+        return "x, y" if self.parcels.crs.is_engineering else "Latitude, longitude"
 
     def totals(self, classes: np.ndarray) -> pd.Series:
         """The amount of each of the parcels' `classes`, largest first."""
@@ -94,7 +112,7 @@ class Site:
         """An `amount` with its unit."""
         if not self.has_areas:
             return wording.counted(amount, "parcel")
-        return f"{self.figure(amount)}\N{NO-BREAK SPACE}ha"
+        return f"{self.figure(amount)}\N{NO-BREAK SPACE}{self.unit.symbol}"
 
     def day(self, date: datetime.date) -> str:
         """A `date`, with its year only if the flights span more than one."""

@@ -40,3 +40,9 @@ def is_heading(cell: str) -> bool:
     """Whether a `cell` holds one of the usual headings of a field book."""
     kinds = (ROW, COLUMN, RANGE, COORDINATE, PLOT, TREATMENT, DESIGN, NAMING)
     return any(kind.fullmatch(column_key(cell)) for kind in kinds)
+
+
+def is_field_book(table: pd.DataFrame) -> bool:
+    """Whether a `table` places its parcels in rows and columns, or treats numbered plots."""
+    is_placed = sum(bool(headed(table, heading)) for heading in (ROW, COLUMN, RANGE)) > 1
+    return is_placed or bool(headed(table, PLOT) and headed(table, TREATMENT))

@@ -1,6 +1,5 @@
 """The curves of a series as a picture: a chart for each feature, above one another."""
 
-import datetime
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -41,11 +40,11 @@ def draw_curves(charts: Charts, path: Path, made: Mapping[str, Any]) -> None:
     title += f", {day(dates[0], True)} to {day(dates[-1], True)}"
     headings = [_heading(panel.feature) for panel in charts.panels]
     labels = [f"{line.name} ({line.parcels:,})" for line in charts.legend]
-    lettering = Lettering([title, charts.explanation, *headings, *labels])
+    lettering = Lettering([title, charts.caption, *headings, *labels])
 
     width = LEGEND_LEFT + (LEGEND_WIDTH + MARGIN if labels else 0)
     title_lines = lettering.lines(title, TITLE_PT, width - 2 * MARGIN)
-    caption_lines = lettering.lines(charts.explanation, TEXT_PT, width - 2 * MARGIN)
+    caption_lines = lettering.lines(charts.caption, TEXT_PT, width - 2 * MARGIN)
     caption_top = MARGIN + len(title_lines) * line_height(TITLE_PT)
     top = caption_top + len(caption_lines) * line_height(TEXT_PT) + GAP / 2
     entries = [lettering.lines(label, TEXT_PT, LEGEND_WIDTH - SWATCH_WIDTH) for label in labels]
@@ -59,7 +58,7 @@ def draw_curves(charts: Charts, path: Path, made: Mapping[str, Any]) -> None:
     for panel, heading in zip(charts.panels, headings, strict=True):
         box = Box(MARGIN + AXIS_ROOM, top + HEADING_ROOM, CHART_WIDTH, CHART_HEIGHT)
         page.text(box.left, top, lettering.lines(heading, HEADING_PT, CHART_WIDTH)[:1], HEADING_PT)
-        _draw_chart(_axes(page, box), panel, dates)
+        _draw_chart(_axes(page, box), panel, charts)
         top += step
     page.save(path, made)
 
@@ -93,8 +92,9 @@ def _axes(page: Page, box: Box) -> Axes:
     return axes
 
 
-def _draw_chart(axes: Axes, chart: Panel, dates: list[datetime.date]) -> None:
+def _draw_chart(axes: Axes, chart: Panel, charts: Charts) -> None:
     """A line passes over a gap without a dot."""
+    dates = charts.dates
     days = np.array([(date - dates[0]).days for date in dates], float)
 
     def points(values: np.ndarray) -> np.ndarray:
@@ -110,6 +110,6 @@ def _draw_chart(axes: Axes, chart: Panel, dates: list[datetime.date]) -> None:
 
     span = max(days[-1], 1)
     ticks = spaced(list(days), dates, span / DATES_ACROSS)
-    axes.set_xticks([x for x, _ in ticks], [day(date) for _, date in ticks])
+    axes.set_xticks([x for x, _ in ticks], [charts.tick(date) for _, date in ticks])
     axes.set_xticks(days, minor=True)
     axes.set_xlim(-span / 40, days[-1] + span / 40)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from uavcrop.io.dates import parse_date
 from uavcrop.io.tables.files import write_table
+from uavcrop.io.tables.parcels import set_aside
+from uavcrop.runtime.errors import require
 from uavcrop.trials.series.curves import Groups, curve_names, group_by, plot_summary
 from uavcrop.trials.series.flights import DATE
 from uavcrop.trials.series.lines import Charts, charts_of
@@ -17,6 +21,7 @@ from uavcrop.trials.series.merge import Series
 from uavcrop.trials.series.options import SeriesOptions
 
 SERIES_FORMAT = 1
+DAYS = "days_after_sowing"
 
 MEANINGS = {
     "Series": "Every parcel on every date. An empty cell is a gap: that flight did not measure it.",
@@ -48,18 +53,28 @@ class Followed:
     """The settings."""
     colours: Mapping[str, str] = field(default_factory=dict)
     """Those of any groups that have one elsewhere, as crops do."""
+    is_trial: bool = False
+    """Whether the parcels are the plots of a trial, whose report compares the groups."""
+    sown: datetime.date | None = None
+    """The day of sowing, if it is known."""
 
     @classmethod
     def of(cls, series: Series, options: SeriesOptions) -> Followed:
         """The curves and groups of a `series` that the `options` name."""
         groups = group_by(series.parcels, options.by) if options.by else None
-        return cls(series, curve_names(series, options.curves), groups, options)
+        sown = parse_date(options.sown, "--sown") if options.sown else None
+        require(
+            not sown or (series.dates[0].year - 1 <= sown.year and sown <= series.dates[-1]),
+            f"--sown is {sown}, but the flights run from {series.dates[0]} to {series.dates[-1]}.",
+        )
+        return cls(series, curve_names(series, options.curves), groups, options, sown=sown)
 
     @property
     def charts(self) -> Charts:
         """The lines to draw."""
         features = {name: self.series.features[name] for name in self.curves}
-        return charts_of(features, self.series.dates, self.groups, self.colours)
+        charts = charts_of(features, self.series.dates, self.groups, self.colours)
+        return replace(charts, sown=self.sown)
 
     def write(self, path: Path, made: Mapping[str, Any]) -> None:
         """Write the table, the workbook or the picture at `path`, with the record `made`."""
@@ -71,6 +86,9 @@ class Followed:
             draw_curves(self.charts, path, made)
             return
         table = self.series.wide_table() if self.options.wide else self.series.long_table()
+        if self.sown and DATE in table:
+            table = set_aside(table, [DAYS])
+            table.insert(2, DAYS, (pd.to_datetime(table[DATE]) - pd.Timestamp(self.sown)).dt.days)
         if suffix == ".xlsx":
             from uavcrop.io.tables.workbook import write_sheets  # slow to import
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.drawing.colours import PALETTE
+from uavcrop.drawing.wording import day
 from uavcrop.trials.series.curves import Groups
 
 MEDIAN_COLOUR = "#1c7c28"
@@ -51,6 +52,19 @@ class Charts:
     """What the parcels are grouped by, if anything."""
     explanation: str
     """What the lines are, in a sentence or two."""
+    sown: datetime.date | None = None
+    """The day of sowing, if it is known."""
+
+    def tick(self, date: datetime.date) -> str:
+        """How an axis names a `date`."""
+        return f"{(date - self.sown).days} d" if self.sown else day(date)
+
+    @property
+    def caption(self) -> str:
+        """What the lines and the axis are."""
+        if not self.sown:
+            return self.explanation
+        return f"{self.explanation} Days count from the sowing on {day(self.sown, with_year=True)}."
 
     @property
     def legend(self) -> list[Line]:

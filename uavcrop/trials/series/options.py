@@ -56,3 +56,6 @@ class SeriesOptions(Options):
     allow_mismatch: bool = option(
         False, "Match parcels by id, even if their outlines differ or were measured differently."
     )
+    sown: str | None = option(
+        None, "The day of sowing. The curves then run by days after it.", metavar="DATE", parse=str
+    )

@@ -8,24 +8,31 @@ class ParcelPanel {
     this.data = data;
   }
 
-  /** Describe the parcel in this row as one layer has it, or with a row of null, none. */
-  show(row, layer) {
+  /** Describe the parcel in this row as one layer and its `shown` value have it, or with a row of null, none. */
+  show(row, layer, shown) {
     this.element.hidden = row === null;
     if (row === null) return;
-    this.element.querySelector("#parcel-id").textContent = this.data.ids[row];
+    this.element.querySelector("#parcel-id").textContent = this.data.labels[row];
     const list = this.element.querySelector("#parcel-facts");
     list.replaceChildren();
-    for (const [term, value] of this.facts(row, layer)) {
+    for (const [term, value] of this.facts(row, layer, shown)) {
       list.append(element("dt", "", term), element("dd", "", value));
     }
     if (this.data.curves) this.drawCurve(row, layer);
   }
 
-  facts(row, layer) {
-    const { lastCrops, squareMetres } = this.data;
-    const facts = lastCrops ? this.cropFacts(row, layer) : [["Kind", this.label(layer.paints[row])]];
-    if (squareMetres[row]) facts.push(["Area", areaInWords(squareMetres[row])]);
-    return facts;
+  facts(row, layer, shown) {
+    const { lastCrops, squareMetres, positions, areaUnit, values, trial } = this.data;
+    let facts = [["Kind", this.label(layer.paints[row])]];
+    if (lastCrops) facts = this.cropFacts(row, layer);
+    if (trial) facts = trial.facts.map(([name, texts]) => [name, texts[row]]);
+    for (const value of shown ? values : []) {
+      const figure = figureOf(value.byFlight[layer.flight][row], value);
+      facts.push([value.name, figure && `${figure} ${value.unit}`]);
+    }
+    if (squareMetres[row]) facts.push(["Area", areaInWords(squareMetres[row], areaUnit)]);
+    facts.push(["Position", positions[row]]);
+    return facts.filter(([, text]) => text);
   }
 
   cropFacts(row, layer) {
@@ -83,7 +90,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function areaInWords(squareMetres) {
+function areaInWords(squareMetres, { symbol, per_hectare }) {
   if (squareMetres < 1000) return `${squareMetres} m²`;
-  return `${(squareMetres / 10000).toFixed(2)} ha`;
+  return `${((squareMetres / 10000) * per_hectare).toFixed(2)} ${symbol}`;
 }

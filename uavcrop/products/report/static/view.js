@@ -15,6 +15,7 @@ class View {
     this.top = 0;
     this.zoom = 1;
     this.wasDragged = false;
+    this.keptInView = null; // the box of a chosen parcel
     this.followMouse();
     this.followFingers();
     this.followKeys();
@@ -39,10 +40,15 @@ class View {
     this.show(x - (to.x * this.width) / zoom, y - (to.y * this.height) / zoom, zoom);
   }
 
+  /** Zoom as a button or a key does: on the chosen parcel, or else on the middle. */
+  step(factor) {
+    if (this.keptInView) this.frame(this.keptInView, this.zoom * factor);
+    else this.move(factor);
+  }
+
   /** Centre on a box in the map's units, with its neighbours around it. */
-  frame(box) {
-    const fit = Math.min(this.width / box.width, this.height / box.height);
-    const zoom = clamp(fit / 4, 1, View.MOST_ZOOM);
+  frame(box, wanted = Math.min(this.width / box.width, this.height / box.height) / 4) {
+    const zoom = clamp(wanted, 1, View.MOST_ZOOM);
     const left = box.x + (box.width - this.width / zoom) / 2;
     const top = box.y + (box.height - this.height / zoom) / 2;
     this.show(left, top, zoom);
@@ -105,9 +111,9 @@ class View {
   followKeys() {
     const middle = { x: 0.5, y: 0.5 };
     const actions = {
-      "+": () => this.move(2),
-      "=": () => this.move(2),
-      "-": () => this.move(0.5),
+      "+": () => this.step(2),
+      "=": () => this.step(2),
+      "-": () => this.step(0.5),
       ArrowLeft: () => this.move(1, { x: 0.3, y: 0.5 }, middle),
       ArrowRight: () => this.move(1, { x: 0.7, y: 0.5 }, middle),
       ArrowUp: () => this.move(1, { x: 0.5, y: 0.3 }, middle),
