@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from uavcrop import __version__
-from uavcrop.runtime.errors import UavcropError
+from uavcrop.runtime.errors import NO_MEMORY, UavcropError, is_out_of_memory
 from uavcrop.runtime.threads import set_up_threads
 
 from . import (
@@ -80,8 +80,15 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as other programs do when `head` has read enough
         except (UavcropError, OSError) as error:
             click.echo(f"Error: {error}", err=True)
+            ctx.exit(BAD_INPUT)
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            click.echo(f"Error: {NO_MEMORY}", err=True)
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             click.echo("Interrupted. Finished outputs are untouched.", err=True)

@@ -264,3 +264,18 @@ def test_a_dates_map_is_scored_on_what_stood_then(assess, tmp_path):
     scores = assess(samples, on=path)
     assert (scores["labels"], scores["matrix"]) == (["bare", "wheat"], [[1, 0], [1, 1]])
     assert scores["samples_on_empty_fields"] == 1
+
+
+@pytest.mark.parametrize(
+    ("true", "hectares", "margin"),
+    [(0, 21_158, 6_158), (1, 11_686, 3_756), (2, 285_770, 15_510), (3, 581_386, 16_282)],
+)
+def test_olofssons_worked_example(true, hectares, margin):
+    """Table 8 of Olofsson and others (2014). A rare class's interval reaches further upwards."""
+    counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
+    strata, classes = np.divmod(np.repeat(np.arange(16), counts.ravel()), 4)
+    sample = StratifiedSample(strata, np.array([18_000, 13_500, 288_000, 580_500]))
+    value, low, high = sample.area(classes == true)
+    assert value == pytest.approx(hectares, abs=1)
+    assert value - low == pytest.approx(margin, rel=0.1)
+    assert margin <= high - value <= (1.8 if true < 2 else 1.1) * margin

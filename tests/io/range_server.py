@@ -1,6 +1,7 @@
 """Serve a folder on loopback in byte ranges, as object stores do, and print the port.
 
-Files under /signed/ need SIGNATURE and, as with a presigned address, answer only to GET.
+Files under /signed/ need SIGNATURE and, as with a presigned address, answer only to GET. Under
+/busy/, each request is refused the first time. Under /cut/, all but the first part breaks off.
 """
 
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 SIGNATURE = "expires=9&sig=top%2Fsecret%3D"
+refused = set()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -21,6 +23,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_error(403)
         if not file.is_file():
             return self.send_error(404)
+        request = (self.command, self.path, self.headers.get("Range"))
+        if area == "busy" and request not in refused:
+            refused.add(request)
+            return self.send_error(503)
         whole = part = file.read_bytes()
         asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         self.send_response(206 if asked else 200)
@@ -33,7 +39,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("ETag", f'"{file.stat().st_mtime_ns}"')
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(part)
+            self.wfile.write(part[: len(part) // 2] if area == "cut" and asked and start else part)
 
     do_HEAD = do_GET
 

@@ -10,6 +10,7 @@ import pytest
 import rasterio
 import shapely
 
+from tests.builders import plot, write_vector
 from uavcrop.io import geopackage
 from uavcrop.io.staging import staged
 from uavcrop.io.tables.files import read_table, write_table
@@ -108,3 +109,11 @@ def test_a_file_that_is_no_database_is_replaced(tmp_path):
     (tmp_path / "a.gpkg").write_text("not a database " * 20)
     write(tmp_path / "a.gpkg", fields(2, n=[1, 2]))
     assert len(read_parcels(tmp_path / "a.gpkg")) == 2
+
+
+@pytest.mark.parametrize("name", ["gpkg_out", "(copy)", "#1", "+1", "-x", "sqlite_1", "_a", "地块"])
+def test_any_name_of_a_file_gives_a_layer_that_can_be_replaced(cli, tmp_path, name):
+    source = write_vector(tmp_path / "in.gpkg", [plot(0, 0, 5, 5)])
+    for _ in range(2):
+        cli("export", source, "-o", tmp_path / f"{name}.gpkg", "--overwrite")
+    assert len(gpd.list_layers(tmp_path / f"{name}.gpkg")) == 1

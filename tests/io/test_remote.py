@@ -138,6 +138,14 @@ def test_failures_do_not_show_the_signature(server, caplog):
         assert "secret" not in f"{caught.value} {caught.value.__cause__} {caplog.text}"
 
 
+def test_a_busy_server_is_asked_again_and_a_cut_reply_is_no_picture(server, monkeypatch):
+    monkeypatch.setenv("GDAL_HTTP_RETRY_DELAY", "0.01")
+    busy = pixels(f"http://{server.host}/busy/a.tif")
+    np.testing.assert_array_equal(busy, pixels(server.folder / "a.tif"))
+    with pytest.raises(InputError, match="cannot be read"):
+        pixels(f"http://{server.host}/cut/a.tif")
+
+
 def test_an_output_cannot_be_an_address(cli, server):
     words = ("features", server.folder / "a.tif", "--stack", server.plain("s.tif"))
     assert "on a server" in cli.refuses(*words)

@@ -1,5 +1,6 @@
 """Choosing a device, and running out of its memory, with torch's answers mocked."""
 
+import warnings
 from unittest.mock import Mock
 
 import pytest
@@ -56,6 +57,21 @@ def test_auto_passes_over_a_gpu_that_is_full(gpu):
     assert pick_device("auto") == CPU
     with pytest.raises(SetupError, match="ran out of memory"):
         pick_device("cuda")
+
+
+def test_a_driver_that_is_too_old_is_named(gpu, monkeypatch, caplog):
+    def finds_none():
+        warnings.warn("CUDA initialization: The NVIDIA driver is too old. Update", stacklevel=1)
+        return False
+
+    monkeypatch.setattr(torch.cuda, "is_available", finds_none)
+    assert pick_device("auto") == CPU
+    assert "driver is too old" in caplog.text
+
+
+def test_the_processors_own_lack_of_memory_is_an_error_of_ours():
+    with pytest.raises(SetupError, match="ran out of memory"), devices.out_of_memory_as_error(CPU):
+        torch.empty(2**60, dtype=torch.uint8)
 
 
 def test_auto_leaves_apples_gpu_alone(gpu, monkeypatch):

@@ -2,9 +2,10 @@
 
 The estimates are those of Olofsson and others (2014), in the form of Stehman (2014), which also
 holds where the strata are not the map's classes. Their intervals of 1.96 standard errors have no
-width where a stratum's points all agree, as a field survey's few points often do. So each stratum
-gets Wilson's interval, and the strata's distances to their limits are added in squares. With many
-points the two kinds of interval come to the same.
+width where a stratum's points all agree, as a field survey's few points often do. So, much as in
+Tiwari, Clegg and Zou (2006), each limit is that of a beta distribution with the mean and variance
+that the estimate would have if a few more points had turned out that way. With many points the two
+kinds of interval come to the same.
 """
 
 from dataclasses import dataclass, replace
@@ -12,12 +13,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv
+from scipy.special import betaincinv
 
 from uavcrop.accuracy.confusion import Accuracy, ClassAccuracy, Interval, accuracy, kappa, wilson
 
-FEW_HITS = 3  # up to here, Brown, Cai and DasGupta (2001) replace Wilson's limit by Poisson's
-POISSON_TAIL = 0.05  # theirs too
+FURTHER_POINTS = 1.15  # shared by the strata: the fewest with which benchmarks/survey.py holds
+UPPER_QUANTILE = 0.975
 
 
 class Estimate(NamedTuple):
@@ -54,13 +55,21 @@ class StratifiedSample:
             holds: Whether it is true at each point.
         """
         hits = np.bincount(self.strata, holds)
-        shares = hits / self.counts
-        lows = np.array(list(map(_lower_limit, hits, self.counts)))
-        highs = 1 - np.array(list(map(_lower_limit, self.counts - hits, self.counts)))
-        value = float(self.areas @ shares)
-        below = float(np.linalg.norm(self.areas * (shares - lows)))
-        above = float(np.linalg.norm(self.areas * (highs - shares)))
-        return Estimate(value, max(value - below, 0.0), value + above)
+        value = float(self.areas @ (hits / self.counts))
+        whole = float(self.areas.sum())
+        low = whole * (1 - self._highest_share(self.counts - hits))
+        return Estimate(value, min(low, value), max(whole * self._highest_share(hits), value))
+
+    def _highest_share(self, hits: np.ndarray) -> float:
+        if (hits == self.counts).all():
+            return 1
+        further = FURTHER_POINTS / len(hits)
+        shares = (hits + further) / (self.counts + further)
+        weights = self.areas / self.areas.sum()
+        mean = weights @ shares
+        variance = weights**2 @ (shares * (1 - shares) / (self.counts + further + 1))
+        size = mean * (1 - mean) / variance - 1
+        return float(betaincinv(mean * size, (1 - mean) * size, UPPER_QUANTILE))
 
 
 def weighted_accuracy(sample: StratifiedSample, truth: np.ndarray, mapped: np.ndarray) -> Accuracy:
@@ -104,14 +113,6 @@ def area_matrix(
     columns = list(map(labels.index, mapped))
     np.add.at(matrix, (rows, columns), sample.weights)
     return matrix
-
-
-def _lower_limit(hits: float, count: int) -> float:
-    """Of a share. Wilson's own is too high when a rare crop was met once or twice by luck."""
-    low, _ = wilson(hits / count, count)
-    if 0 < hits <= FEW_HITS:
-        return min(low, float(gammaincinv(hits, POISSON_TAIL)) / count)
-    return low
 
 
 def _class_accuracy(

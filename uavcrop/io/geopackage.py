@@ -5,6 +5,7 @@ and changed through SQLite. That sees what QGIS has saved only in the `-wal` fil
 the change whole or not at all, even while QGIS has the file open.
 """
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -19,6 +20,12 @@ UNREADABLE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 IN_USE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 WAIT_S = 5.0
 """How long another program may take to finish saving. It is the default of Python's sqlite3."""
+
+
+def layer_name(path: Path) -> str:
+    """Our layer's name in the GeoPackage at `path`: the file's, unless GDAL would refuse that."""
+    is_refused = re.match(r"gpkg|sqlite_|[!-/:-@\[-^`{-~]", path.stem, re.IGNORECASE)
+    return f"layer_{path.stem}" if is_refused else path.stem
 
 
 def holds_other_layers(path: Path) -> bool:
@@ -41,14 +48,14 @@ def holds_other_layers(path: Path) -> bool:
         is_raster = database.execute(
             "SELECT 1 FROM gpkg_contents WHERE lower(table_name) = lower(?) "
             "AND data_type NOT IN ('features', 'attributes', 'aspatial')",
-            [path.stem],
+            [layer_name(path)],
         ).fetchall()
     if is_raster:
         raise OutputError(
             f"{path} has a raster called {path.stem!r}, which is the name that the new layer would "
             "take. Choose another output."
         )
-    return bool(contents - {path.stem.lower()})
+    return bool(contents - {layer_name(path).lower()})
 
 
 def require_unlocked(path: Path) -> None:

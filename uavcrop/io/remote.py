@@ -19,11 +19,15 @@ from rasterio import _base
 from uavcrop.io.paths import gdal_name, is_remote
 from uavcrop.runtime.errors import InputError
 
-# By default GDAL waits on a silent server for ever. These give up after half a minute.
+# By default GDAL waits on a silent server for ever, and gives up on a busy one at once. These give
+# up after half a minute, and after four more tries at growing intervals.
 PATIENCE = {
     "GDAL_HTTP_CONNECTTIMEOUT": "30",
     "GDAL_HTTP_LOW_SPEED_TIME": "30",
     "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
+    "GDAL_HTTP_MAX_RETRY": "4",
+    "GDAL_HTTP_RETRY_DELAY": "1",
+    "GDAL_HTTP_MULTIRANGE": "SERIAL",  # requests side by side are not tried again
 }
 ADDRESS_IN_TEXT = re.compile(r"\S*(?:vsicurl|https?://)\S*")
 

@@ -13,7 +13,7 @@ import rasterio.shutil
 from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.image import Image, ImageSource, open_image
 from uavcrop.io.imagery.naming import stated_names, with_coverage
-from uavcrop.io.paths import PathLike, as_paths
+from uavcrop.io.paths import PathLike, as_paths, is_remote
 from uavcrop.io.provenance import record
 from uavcrop.io.rasters.datasets import absolute_name, close_datasets
 from uavcrop.io.rasters.geotiff import RASTER_SUFFIXES, RECORD_TAG, check_whole, geotiff_writer
@@ -152,5 +152,9 @@ def _copy(raster: Raster, grid: Grid, path: Path, made: dict[str, Any]) -> None:
     for window in raster.grid.window.tiles(TILE):
         raster.read_window(window)
     layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
-    rasterio.shutil.copy(absolute_name(raster.path), path, driver="GTiff", **layout)
+    if is_remote(raster.path):
+        with raster.dataset() as source:  # which keeps the address out of any error
+            rasterio.shutil.copy(source, path, driver="GTiff", **layout)
+    else:
+        rasterio.shutil.copy(absolute_name(raster.path), path, driver="GTiff", **layout)
     _set_georeference(path, grid, made)

@@ -11,17 +11,13 @@ from typing import TypeVar
 import torch
 from torch.nn import functional
 
-from uavcrop.runtime.errors import SetupError
+from uavcrop.runtime.errors import NO_MEMORY, SetupError, is_out_of_memory
 from uavcrop.runtime.options import DeviceOptions
 
 log = logging.getLogger(__name__)
 
 NO_BFLOAT16_VARIABLE = "UAVCROP_NO_BFLOAT16"
 """Set to 1, it makes a computer that has bfloat16 work like one that has not."""
-
-# Only CUDA's allocator raises torch.OutOfMemoryError. CUDA's driver, Apple's allocator, cuBLAS and
-# cuDNN raise a RuntimeError that holds one of these.
-OUT_OF_MEMORY_TEXTS = ("out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -37,7 +33,7 @@ def pick_device(name: str = DeviceOptions.device) -> torch.device:
     name = DeviceOptions(name).device  # type: ignore[arg-type]  # it checks any text
     if name == "auto":
         return _automatic_device()
-    if name == "cuda" and not torch.cuda.is_available():
+    if name == "cuda" and not _has_cuda():
         raise SetupError(
             "CUDA was asked for, but torch finds no CUDA device. "
             "Use --device cpu, or install a CUDA build of torch and its driver."
@@ -89,18 +85,6 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, dtype=torch.bfloat16, enabled=is_faster)
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Whether torch raised the error because a device's memory ran out.
-
-    Args:
-        error: Any error.
-    """
-    if isinstance(error, torch.OutOfMemoryError):
-        return True
-    is_from_torch = isinstance(error, RuntimeError)
-    return is_from_torch and any(text in str(error) for text in OUT_OF_MEMORY_TEXTS)
-
-
 @contextmanager
 def out_of_memory_as_error(device: torch.device, remedy: str = "") -> Iterator[None]:
     """A context that turns running out of the device's memory into a SetupError.
@@ -115,7 +99,7 @@ def out_of_memory_as_error(device: torch.device, remedy: str = "") -> Iterator[N
         if not is_out_of_memory(error):
             raise
         if device.type == "cpu":
-            message = "The computer ran out of memory. Close other programs."
+            message = NO_MEMORY
         else:
             message = (
                 f"The GPU ({device.type}) ran out of memory. "
@@ -166,13 +150,27 @@ class Batches:
 
 @cache  # so that the warning is given once
 def _automatic_device() -> torch.device:
-    if torch.cuda.is_available():
-        try:
+    try:
+        if _has_cuda():
             _check_that_it_runs(torch.device("cuda"))
             return torch.device("cuda")
-        except SetupError as error:
-            log.warning("%s Meanwhile the work is done without the GPU.", error)
+    except SetupError as error:
+        log.warning("%s Meanwhile the work is done without the GPU.", error)
     return torch.device("cpu")
+
+
+def _has_cuda() -> bool:
+    """With a driver that is too old, torch finds no GPU, and says why only in a warning."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        is_available = torch.cuda.is_available()
+    if caught and not is_available:
+        cause = str(caught[0].message).partition(". ")[0]
+        raise SetupError(
+            f"torch {torch.__version__} cannot use this computer's GPU ({cause}). Update NVIDIA's "
+            "driver, or install a build of torch for an older CUDA."
+        )
+    return is_available
 
 
 @cache

@@ -233,7 +233,10 @@ class WorkerOptions(Options):
     """Who works on the tiles. Results do not depend on it."""
 
     workers: int | None = option(
-        None, "How many tiles are worked on at once.", unset="one per core, up to 4", at_least=1
+        None,
+        "How many tiles are worked on at once.",
+        unset="one per core, if memory allows",
+        at_least=1,
     )
     scheduler: str | None = option(
         None, "Work on the Dask cluster whose scheduler has this address.", metavar="ADDRESS"

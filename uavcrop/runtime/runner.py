@@ -24,7 +24,7 @@ class Runner:
     """Works on a stage's tiles. Threads suffice: GDAL, numpy and our kernels release the GIL."""
 
     workers: int | None = None
-    """How many tiles are in work at once. None is one per core, up to four."""
+    """How many tiles are in work at once. None is one per core, as far as memory goes."""
     executor: Executor | None = None
     """Where they run, if not in threads of this process."""
     progress: Progress = silent

@@ -11,12 +11,19 @@ for a partner that has no core, and a job can take a hundred times as long.
 A variable that the user has set is left as it is.
 """
 
+import math
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
-MAX_DEFAULT_WORKERS = 4  # each holds a tile, so this keeps the stated memory on a large computer
+# Each worker holds a tile. Both figures are rules of thumb.
+WORKER_BYTES = 1e9
+BASE_BYTES = 1.5e9
+CONTAINER = Path("/sys/fs/cgroup")
+"""Where Linux gives a container's limits, under other names in versions 1 and 2."""
 
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -34,10 +41,23 @@ def set_up_threads() -> None:
         os.environ.setdefault(name, value)
 
 
+@cache  # so that the memory which the work then takes does not count against it
 def default_workers() -> int:
-    """One for each core that this process may use, up to a limit."""
+    """One for each core that this process may use, as far as the free memory goes."""
+    import psutil
+
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_DEFAULT_WORKERS)
+    quota = _limits("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    allowed = math.ceil(quota[0] / quota[1]) if len(quota) == 2 else math.inf
+    limits = _limits("memory.max", "memory/memory.limit_in_bytes")
+    free = min([psutil.virtual_memory().available, *limits])
+    return max(int(min(cores or 1, allowed, (free - BASE_BYTES) / WORKER_BYTES)), 1)
+
+
+def _limits(*names: str) -> list[int]:
+    """The numbers in those of a container's files that exist. No limit is `max` or -1."""
+    files = [CONTAINER / name for name in names if (CONTAINER / name).exists()]
+    return [int(word) for file in files for word in file.read_text().split() if word.isdigit()]
 
 
 @contextmanager

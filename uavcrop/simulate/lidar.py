@@ -8,6 +8,7 @@ import numpy as np
 from lazrs import LazrsError
 
 from uavcrop.geo.grid import Grid, Window
+from uavcrop.io.points.rewrite import state_as_wkt
 from uavcrop.runtime.runner import Runner
 from uavcrop.simulate.flights import Flight
 from uavcrop.simulate.render import Scene
@@ -48,7 +49,7 @@ def write_cloud(flight: Flight, path: Path, density: float, runner: Runner) -> N
     header = laspy.LasHeader(point_format=1, version="1.2")
     header.scales = np.full(3, 1 / MILLIMETRES_PER_M)
     header.offsets = np.array([*CORNER, 0])
-    header.add_crs(SITE_CRS)
+    state_as_wkt(header, SITE_CRS)
 
     grid = flight.scene.site.grid(CELL_M)
     scan = partial(_scan_tile, flight, grid, density)

@@ -44,6 +44,8 @@ def fit(features: np.ndarray, codes: np.ndarray, options: ModelOptions, *, trial
     from uavcrop.runtime.devices import pick_device
 
     device = pick_device(options.device)
+    if device.type == "mps":  # it pools over other windows than the processor, which predicts
+        device = torch.device("cpu")
     centres = np.quantile(features, (np.arange(BINS) + 0.5) / BINS, axis=0)
     inputs = torch.from_numpy(soft_bins(features, centres)).to(device)
     targets = torch.tensor(codes, device=device)

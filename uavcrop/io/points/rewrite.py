@@ -14,6 +14,7 @@ from laspy.vlrs.vlrlist import VLRList
 from lazrs import LazrsError
 from pyproj import CRS
 from pyproj.crs import CompoundCRS
+from pyproj.enums import WktVersion
 
 from uavcrop.geo.crs import LENGTH_UNITS, same_crs
 from uavcrop.io.points import header as las
@@ -112,8 +113,13 @@ def _state_crs_and_unit(header: laspy.LasHeader, file: CloudFile) -> None:
     crs = file.crs
     if not _same_unit(las.height_unit(header, crs), file.metres_per_z):
         crs = CompoundCRS(crs.name, [crs, _heights_in(file.metres_per_z)])
-    header.vlrs.append(WktCoordinateSystemVlr(crs.to_wkt()))
-    header.global_encoding.wkt = takes_wkt
+    state_as_wkt(header, crs)
+
+
+def state_as_wkt(header: laspy.LasHeader, crs: CRS) -> None:
+    """Put a `crs` in a `header`. LAS 1.4 asks for the first version of WKT, where laspy's is 2."""
+    header.vlrs.append(WktCoordinateSystemVlr(crs.to_wkt(WktVersion.WKT1_GDAL)))
+    header.global_encoding.wkt = header.version >= FIRST_WKT_VERSION
 
 
 def _keys_for(file: CloudFile) -> np.ndarray | None:

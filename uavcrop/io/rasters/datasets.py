@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.env import set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
@@ -46,9 +47,9 @@ def dataset(path: Path, vrt: str | None = None) -> Iterator[DatasetReader]:
     name = vrt or absolute_name(path)
     key = (name, version)  # so that a file which has changed is opened afresh
     try:
-        with rasterio.Env(**settings), kept_open(path, key, partial(_open, name)) as source:
+        with rasterio.Env(**settings), kept_open(path, key, partial(_open, name, remote)) as source:
             yield source
-    except RasterioError as error:
+    except (RasterioError, CPLE_BaseError) as error:
         if remote:  # GDAL's own message quotes the whole address
             raise InputError(
                 f"{path} cannot be read as a raster. Check that the file is whole, that its link "
@@ -87,8 +88,9 @@ def _local_version(path: Path) -> Hashable:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _open(name: str) -> DatasetReader:
+def _open(name: str, is_on_server: bool) -> DatasetReader:
     bound_block_cache()
     warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # callers say it better
-    with rasterio.Env(GDAL_NUM_THREADS="ALL_CPUS"):
+    # With threads, GDAL fetches blocks ahead by requests that it never tries again.
+    with rasterio.Env(GDAL_NUM_THREADS="1" if is_on_server else "ALL_CPUS"):
         return rasterio.open(name)

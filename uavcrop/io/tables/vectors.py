@@ -12,6 +12,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from uavcrop.geo.crs import WGS84
+from uavcrop.io.geopackage import layer_name
 from uavcrop.io.plain_names import plain_for_writing
 from uavcrop.io.tables.layers import RECORD_KEY, Layer, numbered
 from uavcrop.io.tables.shapefile import declares_encoding
@@ -82,7 +83,7 @@ def write_vector(table: pd.DataFrame, path: Path, record: Mapping[str, Any]) -> 
         with plain_for_writing(path) as plain, warnings.catch_warnings():
             # GDAL says this of a number that has more decimals than a shapefile keeps.
             warnings.filterwarnings("ignore", "Value .* not successfully written")
-            layer = None if suffix == ".shp" else path.stem
+            layer = {".shp": None, ".gpkg": layer_name(path)}.get(suffix, path.stem)
             pyogrio.write_dataframe(table, plain, layer, driver=DRIVERS[suffix], **options)
             is_whole = _was_written_whole(plain, table)
     except (DataSourceError, DataLayerError) as error:

@@ -19,8 +19,8 @@ from uavcrop.parcels.options import SAM_PRESETS, SegmentOptions
 from uavcrop.parcels.protocol import Labelling, Memory, Segmenter, TileImage
 from uavcrop.parcels.sam.checkpoints import load_sam
 from uavcrop.parcels.sam.predictors import is_sam2, locate_weights
-from uavcrop.runtime.devices import is_out_of_memory, out_of_memory_as_error, pick_device
-from uavcrop.runtime.errors import require
+from uavcrop.runtime.devices import out_of_memory_as_error, pick_device
+from uavcrop.runtime.errors import is_out_of_memory, require
 
 POINTS_PER_BATCH = 32  # each makes three whole masks, so the generator's own 64 take 0.8 GB
 

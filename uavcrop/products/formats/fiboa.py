@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -56,6 +57,7 @@ def write_fiboa(parcels: gpd.GeoDataFrame, path: Path, record: Mapping[str, Any]
 
     # geopandas takes neither metadata nor a schema, so its file is read back and written again.
     stored = pq.read_table(path)
+    stored = stored.set_column(stored.schema.get_field_index("bbox"), "bbox", _boxes(table))
     fields = FIELDS | {"geometry": stored.schema.field("geometry").with_nullable(False)}
     metadata = {
         **stored.schema.metadata,
@@ -64,6 +66,13 @@ def write_fiboa(parcels: gpd.GeoDataFrame, path: Path, record: Mapping[str, Any]
     }
     schema = pa.schema([fields.get(field.name, field) for field in stored.schema], metadata)
     pq.write_table(stored.cast(schema), path)
+
+
+def _boxes(table: gpd.GeoDataFrame) -> pa.StructArray:
+    """As 32-bit numbers, each a step further out, so that rounding cuts no field off."""
+    outwards = np.array([-np.inf, -np.inf, np.inf, np.inf], np.float32)
+    bounds = np.nextafter(table.bounds.to_numpy(np.float32), outwards)
+    return pa.StructArray.from_arrays(list(bounds.T), ["xmin", "ymin", "xmax", "ymax"])
 
 
 def _with_core_columns(

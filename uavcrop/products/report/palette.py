@@ -30,7 +30,10 @@ class Paint:
 
 
 def palette(
-    names: Iterable[str], sequences: Iterable[str], legend: Iterable[str], chosen: Mapping[str, str]
+    names: Iterable[str],
+    sequences: Iterable[str],
+    legend: Iterable[str],
+    chosen: Mapping[str, str] | None = None,
 ) -> dict[str, Paint]:
     """A paint for each name and each sequence.
 
