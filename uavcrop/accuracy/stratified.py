@@ -17,7 +17,7 @@ from scipy.special import betaincinv
 
 from uavcrop.accuracy.confusion import Accuracy, ClassAccuracy, Interval, accuracy, kappa, wilson
 
-FURTHER_POINTS = 1.15  # shared by the strata: the fewest with which benchmarks/survey.py holds
+FURTHER_POINTS = 1.1  # shared by the strata: the fewest with which benchmarks/survey.py holds
 UPPER_QUANTILE = 0.975
 
 
@@ -67,7 +67,7 @@ class StratifiedSample:
         shares = (hits + further) / (self.counts + further)
         weights = self.areas / self.areas.sum()
         mean = weights @ shares
-        variance = weights**2 @ (shares * (1 - shares) / (self.counts + further + 1))
+        variance = weights**2 @ (shares * (1 - shares) / self.counts)
         size = mean * (1 - mean) / variance - 1
         return float(betaincinv(mean * size, (1 - mean) * size, UPPER_QUANTILE))
 

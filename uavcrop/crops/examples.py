@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,17 +20,25 @@ class Examples:
     crops: np.ndarray
     groups: np.ndarray
     """Parcels of one group stay on one side of every split."""
+    stated_groups: np.ndarray | None = None
+    """The same without the ties between touching parcels, if there may be any."""
 
     @classmethod
     def of(cls, features: pd.DataFrame, labels: Labels) -> Examples:
         """The labelled rows of a table."""
-        return cls(features.iloc[labels.rows].to_numpy(np.float32), labels.crops, labels.groups)
+        values = features.iloc[labels.rows].to_numpy(np.float32)
+        return cls(values, labels.crops, labels.groups, labels.stated_groups)
 
     def where(self, kept: np.ndarray | slice) -> Examples:
-        return Examples(self.values[kept], self.crops[kept], self.groups[kept])
+        stated = None if self.stated_groups is None else self.stated_groups[kept]
+        return Examples(self.values[kept], self.crops[kept], self.groups[kept], stated)
 
     def with_values(self, values: np.ndarray) -> Examples:
-        return Examples(values, self.crops, self.groups)
+        return replace(self, values=values)
+
+    def as_stated(self) -> Examples:
+        """With touching parcels counted apart. A strip of many fields is more than one sample."""
+        return self if self.stated_groups is None else replace(self, groups=self.stated_groups)
 
     @cached_property
     def classes(self) -> np.ndarray:

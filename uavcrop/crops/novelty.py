@@ -23,7 +23,7 @@ from uavcrop.crops.growth import HEIGHT
 from uavcrop.vocabulary.features import is_colour_feature
 from uavcrop.vocabulary.uses import is_other_land
 
-MIN_PARCELS = 8  # fewer samples do not show how much fields differ
+MIN_UNITS = 8  # fewer samples do not show how much fields differ
 MAX_REFERENCES = 1500  # bounds the time for each parcel
 ROWS_AT_ONCE = 2048  # bounds the memory
 
@@ -31,7 +31,7 @@ MAX_DEVIATIONS = 10  # so that one feature, such as a glint's, cannot decide alo
 MIN_TOLERANCE = 1.6  # times the usual distance from a sample to the next
 TOLERANCE_DEVIATIONS = 1.25  # or this many deviations of those distances' logarithms, if more
 LOG_DISTANCE_NOISE = 0.5  # of one sample: a few may seem to vary more than others by chance
-MANY_PARCELS = 250  # so many samples show how far ordinary fields can differ,
+MANY_UNITS = 250  # so many samples show how far ordinary fields can differ,
 ODD_SHARE = 0.015  # once this share is put down to oddities, such as flooded or mislabelled ones
 SAME_COLOUR = 0.6  # of the usual distance in colour from a sample to another crop's
 SAME_COLOUR_TOLERANCE = 2.0  # a parcel with a crop's colour may be this much further off
@@ -62,9 +62,9 @@ class Novelty:
     @classmethod
     def fit(cls, examples: Examples, names: Sequence[str]) -> Novelty | None:
         """None if the samples are too few. `names` are those of the examples' columns."""
-        examples = examples.spread_over_crops(MAX_REFERENCES)
+        examples = examples.as_stated().spread_over_crops(MAX_REFERENCES)
         units = examples.units
-        if len(units) < MIN_PARCELS:
+        if units.max() + 1 < MIN_UNITS:
             return None
         by_feature = _columns_by_feature(names)
         columns = _padded(list(by_feature.values()))
@@ -166,9 +166,10 @@ def _limits(to_next: np.ndarray, examples: Examples) -> np.ndarray:
             usual[own] += excess * (1 - (by_chance / excess) ** 2)
     deviation = median_abs_deviation(logs, scale="normal")
     tolerance = max(np.log(MIN_TOLERANCE), TOLERANCE_DEVIATIONS * deviation)
-    doubt = 1 + 2 / np.sqrt(len(logs))  # few samples show too little of a crop
+    unit_count = examples.units.max() + 1
+    doubt = 1 + 2 / np.sqrt(unit_count)  # few samples show too little of a crop
     room = tolerance * doubt
-    if len(logs) >= MANY_PARCELS:
+    if unit_count >= MANY_UNITS:
         room = max(room, np.quantile(logs - usual, 1 - ODD_SHARE))
     return np.asarray(np.exp(usual + room))
 

@@ -38,6 +38,8 @@ class Labels:
     """The share of the parcel's samples that name that crop."""
     notes: tuple[str, ...] = ()
     """Sentences for the user about samples that were not used."""
+    stated_groups: np.ndarray | None = None
+    """The groups without the ties between touching parcels, if there may be any."""
 
     def where(self, kept: np.ndarray) -> Labels:
         """Some of the entries.
@@ -45,9 +47,9 @@ class Labels:
         Args:
             kept: A mask over the entries, or their places.
         """
-        return Labels(
-            self.rows[kept], self.crops[kept], self.groups[kept], self.agreement[kept], self.notes
-        )
+        stated = None if self.stated_groups is None else self.stated_groups[kept]
+        columns = (self.rows[kept], self.crops[kept], self.groups[kept], self.agreement[kept])
+        return Labels(*columns, self.notes, stated)
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,11 @@ class Observations:
         rows = decided["row"].to_numpy(int)
         crops = decided["crop"].to_numpy(object)
         agreement = decided["share"].to_numpy(float)
-        return Labels(
-            rows, crops, self._groups(pd.Series(crops, rows))[rows], agreement, tuple(notes)
-        )
+        sides = [pd.Series(crops, rows).reindex(side).to_numpy() for side in self.touching.T]
+        # Parcels that touch and have one crop may be pieces of one field.
+        pieces = self.touching[pd.notna(sides[0]) & (sides[0] == sides[1])]
+        groups, stated = self._groups(pieces)[rows], self._groups(pieces[:0])[rows]
+        return Labels(rows, crops, groups, agreement, tuple(notes), stated)
 
     def _latest(self, dates: Sequence[datetime.date]) -> pd.DataFrame:
         """Each parcel's links on the last date on which it has any."""
@@ -124,13 +128,8 @@ class Observations:
         last_day = valid.groupby("row")["day"].transform("max")
         return valid[valid["day"] == last_day]
 
-    def _groups(self, crops: pd.Series) -> np.ndarray:
-        """Parcels are one group if the user says so, or a sample spans them.
-
-        So are those that touch and have one of the `crops`, which may be pieces of one field.
-        """
-        sides = [crops.reindex(side).to_numpy() for side in self.touching.T]
-        pieces = self.touching[pd.notna(sides[0]) & (sides[0] == sides[1])]
+    def _groups(self, pieces: np.ndarray) -> np.ndarray:
+        """Parcels are one group if the user says so, a sample spans them, or they are `pieces`."""
         rows = self.links["row"].to_numpy(int)
         samples, _ = pd.factorize(self.links["sample"])
         groups, _ = pd.factorize(self.links["group"])

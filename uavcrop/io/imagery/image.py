@@ -11,6 +11,7 @@ from typing import Literal
 
 import numpy as np
 
+from uavcrop.geo.crs import same_crs
 from uavcrop.geo.grid import Grid
 from uavcrop.io.imagery.blocks import joined
 from uavcrop.io.imagery.dating import named_dates, only_date
@@ -22,7 +23,7 @@ from uavcrop.io.options import ImageOptions
 from uavcrop.io.paths import PathLike, as_paths
 from uavcrop.io.rasters.nodata import with_gaps, with_nodata
 from uavcrop.io.rasters.overview import read_preview
-from uavcrop.io.rasters.raster import Raster, crs_if_missing
+from uavcrop.io.rasters.raster import Raster
 from uavcrop.runtime.errors import require
 from uavcrop.vocabulary.bands import REFLECTIVE, RGB
 
@@ -119,9 +120,12 @@ class Image:
 
     def crs_for(self, path: Path) -> str | None:
         """The CRS in which to open another raster at `path`, if not the one that it states."""
-        if any(path.resolve() == own.resolve() for own in self.paths):
-            return self.given_crs
-        return crs_if_missing(path, self.given_crs)
+        if not self.given_crs:
+            return None
+        # An export that gives the image a wrong CRS gives its other rasters the same.
+        wrong = Raster.open(self.paths[0], georeferenced=False).grid.crs
+        stated = Raster.open(path, georeferenced=False).grid.crs
+        return self.given_crs if stated is None or (wrong and same_crs(stated, wrong)) else None
 
     def thermal_band_in(self, path: Path) -> int | None:
         """The number, from 1, of its thermal band, if that is in the file at `path`."""
