@@ -14,7 +14,7 @@ from uavcrop.accuracy.masks import MaskScores
 from uavcrop.io.imagery.image import Image
 
 FIRST_FRAME_OF_SECOND_SITE = 1000
-WHEAT_BANDS = "blue,green,red,rededge,nir"
+WHEAT_BANDS = "red,green,blue,rededge,nir"
 
 
 def run(folder: Path) -> None:

@@ -57,7 +57,7 @@ def write_season(trial: Path, plots: gpd.GeoDataFrame, path: Path) -> list[datet
     lines = [
         "samples = 'samples.gpkg'",
         f"parcels = '{trial / 'plots.shp'}'",
-        "bands = 'blue, green, red, rededge, nir'",
+        "bands = 'red, green, blue, rededge, nir'",
     ]
     dates = []
     for dsm in trial.glob("DSM/*.tif"):
