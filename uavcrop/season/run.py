@@ -2,6 +2,8 @@
 
 import datetime
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -78,7 +80,8 @@ def run(
         journal.check_free(steps)
         if any(step.editable and not step.editable.exists() for step in steps):
             check_weights(season.segment_options)
-        journal.do(*steps)
+        with _warnings_only("uavcrop.canopy"):  # how each flight was measured goes in the report
+            journal.do(*steps)
         notes = journal.clear_leftovers(steps, kept=[edited.with_name(LAND)] if edited else [])
     if edited:
         name = edited.relative_to(folder).as_posix()
@@ -101,3 +104,14 @@ def run(
         notes=notes_in([*measuring, crops]) + notes,
         seconds=journal.seconds,
     )
+
+
+@contextmanager
+def _warnings_only(package: str) -> Iterator[None]:
+    logger = logging.getLogger(package)
+    level = logger.level
+    logger.setLevel(max(logger.getEffectiveLevel(), logging.WARNING))
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
