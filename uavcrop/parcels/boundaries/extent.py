@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-BANK_DROP = 0.4
+BANK_DROP = 0.3
 """A bank is this much less like farmland than its region's mean. So doubtful land has none."""
 LEAST_BANK_PX = 300  # less is a pocket between fields that abut
 NOTCH_PX = 4.0  # the spread of the blur that takes out notches and tails
