@@ -35,6 +35,7 @@ def measure(cli, tmp_path):
     ("name", "described", "options"),
     [
         ("farm_index_ndvi.tif", None, []),
+        ("ndvi20220610_sr_temp.tif", None, []),
         ("a.tif", ["NDVI"], []),
         ("a.tif", None, ["--bands", "ndvi"]),
     ],

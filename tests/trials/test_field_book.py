@@ -42,6 +42,7 @@ def names_in(book):
         "name,Col,Row/1.10,3,2/007,1,1/NA,3,1/=A1,2,1/济麦,1,2",
         "RANGE,ROW,name/1,22,007/1,24,=A1/1,26,NA/2,22,济麦/2,26,1.10",
         "range,row,name/A,R1,007/B,R1,=A1/C,R1,NA/A,R2,济麦/C,R2,1.10",
+        "name,Row (1-2),Column (A-C)/1.10,2,C/007,1,A/NA,1,C/=A1,1,B/济麦,2,A",
         "name,row_number,col_number,range/1.10,2,3,/007,1,1,/NA,1,3,/=A1,1,2,/济麦,2,1,",
         "name,positionCoordinateX,positionCoordinateY/1.10,3,2/007,1,1/NA,3,1/=A1,2,1/济麦,1,2",
         "name,positionCoordinateX,positionCoordinateXType,positionCoordinateY/1.10,2,GRID_ROW,3/"
@@ -67,7 +68,7 @@ def test_a_list_can_run_along_the_columns(tmp_path, order, lines):
     assert names_in(read(tmp_path, lines, order=order)) == NAMES
 
 
-@pytest.mark.parametrize("headings", ["x,y", "Streifen,Platz", "bed,vak"])
+@pytest.mark.parametrize("headings", ["x,y", "Streifen,Platz", "bed,vak", "Longitude,Latitude"])
 def test_positions_that_cannot_be_read_are_asked_about(tmp_path, headings):
     lines = f"{headings},name/1,1,a/1,2,b/2,2,c/2,1,d/3,1,e/3,2,f"
     with pytest.raises(InputError, match="--position, or else give --line-order"):

@@ -35,12 +35,18 @@ def join(tmp_path):
         "id,PLOT,kg/1,1,5/2,2,6/3,3,8/4,4,7",
         "Plot no.;kg/001;5/002;6/003;8/004;7",
         "Row,Column,kg/23,2,8/22,1,5/22,2,6/23,1,7",
+        "row,Col,kg/23,2,8/22,1,5/22,2,6/23,1,7",
         "variety,column,kg/ADA,1,5/bo,2,6/Bo,1,7/Ada,2,8",
         "plot,date,kg/1,20.8.2024,5/2,20.8.2024,6/3,21.8.2024,8/4,21.8.2024,7",
     ],
 )
 def test_a_sheet_is_matched_on_what_it_shares_with_the_plots(join, lines):
     assert join(lines) == ([5, 5, 6, 6, 7, 7, 8, 8], [])
+
+
+def test_a_sheet_that_disputes_a_variety_is_doubted(join):
+    _, [note] = join("plot,variety,kg/1,Bo,5/2,Bo,6")
+    assert "another variety" in note
 
 
 def test_a_line_for_a_variety_reaches_each_of_its_plots(join):
@@ -62,6 +68,7 @@ def test_measurements_go_to_the_nearest_flight_and_the_rest_are_named(join):
     [
         ("plot,kg/1,5/1,6", "several rows with one plot"),
         ("plot,date,kg/1,2024-06-01,5/1,2024-06-01,6", "one plot and date"),
+        ("variety,block,kg/Ada,1,5", "shares no column"),
         ("bag,kg/1,5/2,6", "shares no column"),
         ("plot,kg/101,5/102,6", "none of the parcels"),
     ],

@@ -1,6 +1,7 @@
 """One colour for each crop, the same in every output and on every date."""
 
 import hashlib
+import logging
 import math
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -10,6 +11,8 @@ from skimage.color import deltaE_ciede94, deltaE_ciede2000, rgb2lab, rgb2xyz, xy
 
 from uavcrop.vocabulary.classes import BARE, HARVESTED, OTHER, UNKNOWN
 from uavcrop.vocabulary.uses import BUILT_OR_BARREN, UNSOWN, WATER, WOODS, is_one_of
+
+log = logging.getLogger(__name__)
 
 NEUTRALS = {OTHER: "#707070", UNKNOWN: "#d0d0d6", BARE: "#ad9a82", HARVESTED: "#f3e9cb"}
 """Greys, soil and straw, for the classes that are no crops."""
@@ -102,6 +105,14 @@ def crop_colours(
     crops = sorted(classes - set(NEUTRALS), key=lambda name: (name.casefold(), name))
     neutrals = [name for name in NEUTRALS if name in classes]
     return {name: colours[name] for name in crops + neutrals}
+
+
+def warn_of_unused(chosen: Mapping[str, str], names: Iterable[str]) -> None:
+    """Name each of the user's `chosen` colours whose class is none of these `names`."""
+    known = set(map(_spelling, names))
+    for name in chosen:
+        if _spelling(name) not in known:
+            log.warning("No class is called %r, so its colour is not used.", name)
 
 
 def channels(colour: str) -> tuple[int, int, int]:

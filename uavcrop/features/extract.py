@@ -3,7 +3,7 @@
 import datetime
 import logging
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -140,6 +140,12 @@ def features(
     plant_index = job.split.levels.name if job.split else None
     plant_threshold = job.split.threshold if job.split else None
 
+    settings = plan.settings
+    is_masked = bool(job.split and job.split.is_masked)
+    if is_masked:  # so that its table is not combined with those that hold the soil
+        log.info("The soil in %s is masked out, so its indices are as with --plants-only.", image)
+        settings = replace(settings, plants_only=True)
+
     extra_paths = [extra.raster.path for extra in job.extras.values()]
     inputs = [*image.paths, parcel_path, options.like, *extra_paths]
     made = record(
@@ -147,7 +153,7 @@ def features(
         inputs,
         format=TABLE_FORMAT,
         date=flight_date,
-        settings=plan.settings,
+        settings=settings,
         margin_m=plan.margin_m,
         plant_index=plant_index,
         plant_threshold=plant_threshold,
@@ -161,7 +167,7 @@ def features(
         with writer or nullcontext() as write, reusing_memory():
             totals = _measure(job, layout.tiles, len(frame), write, runner)
         if table_path:
-            without_data = _count_without_data(totals, plan, parcel_path)
+            without_data = 0 if is_masked else _count_without_data(totals, plan, parcel_path)
             plants_only = plan.settings.plants_only
             others = extra_columns(measures, grid, layout, totals, runner, plants_only=plants_only)
             values = pd.concat([totals.features(plan.names), *others], axis=1)

@@ -19,7 +19,6 @@ from uavcrop.io.rasters.measures import Measure, open_measure, open_thermal
 from uavcrop.io.rasters.raster import Raster, crs_if_missing
 from uavcrop.runtime.errors import require
 from uavcrop.runtime.runner import Runner
-from uavcrop.vocabulary.features import TEMPERATURE
 
 Extras = Mapping[str, PathLike | Measure]
 
@@ -56,7 +55,7 @@ def _open(
     band = image.thermal_band_in(path) if image else None
     names = stated_names(with_coverage(Raster.open(path, crs)))
     is_in_mosaic = band or (len(names) > 1 and "thermal" in names)
-    if is_in_mosaic or (thermal_unit and name == TEMPERATURE):
+    if is_in_mosaic or (thermal_unit and re.search("temp|therm|lwir", name.lower())):
         return open_thermal(path, thermal_unit, crs, band)
     return open_measure(path, crs)
 

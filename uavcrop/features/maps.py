@@ -37,8 +37,9 @@ def measure_map(
         runner: Who works on the tiles.
     """
     require(
-        not (options.plants_only or options.index or options.like),
-        f"{values.measure} has no bands of light, which --plants-only, --index and --like need.",
+        not (options.plants_only or options.index or options.like or options.only),
+        f"{values.measure} has no bands of light, which --plants-only, --index, --only and --like "
+        "need.",
     )
     grid = values.measure.grid
     tile_px = options.tile_px or TABLE_TILE

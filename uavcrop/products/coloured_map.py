@@ -74,7 +74,7 @@ class ColouredMap:
         if is_name or (is_code and cells.nunique() <= MOST_CODES):
             classes = np.where(is_blank(cells), NO_VALUE, np.array(as_text(cells), object))
             colours = crop_colours(set(classes) - {NO_VALUE}, (), style.chosen)
-            if is_code:
+            if pd.to_numeric(pd.Series(list(colours)), errors="coerce").notna().all():
                 colours = {name: colours[name] for name in sorted(colours, key=float)}
         else:
             values = cells.to_numpy(float, na_value=np.nan)

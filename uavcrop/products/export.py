@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from uavcrop.accuracy.areas import NOTED_SHARE
+from uavcrop.drawing.colours import warn_of_unused
 from uavcrop.drawing.options import StyleOptions, Units
 from uavcrop.geo.crs import parse_crs, same_crs
 from uavcrop.geo.polygons import M2_PER_HECTARE, metric_crs_of
@@ -115,6 +116,7 @@ def export(
         coloured = ColouredMap.of(table, made)
     else:
         coloured = ColouredMap.by(column, table, StyleOptions.from_record(made))
+    warn_of_unused(style.chosen, coloured.colours)
     _check_parcels(coloured, source, output, options)
 
     areas = coloured.areas if column == "crop" else None

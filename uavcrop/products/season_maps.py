@@ -13,6 +13,7 @@ from uavcrop.crops.findings import Findings, from_looks, from_model, from_sample
 from uavcrop.crops.model_file import save_model
 from uavcrop.crops.options import CompareOptions, ModelOptions
 from uavcrop.crops.structure.corrections import read_corrections
+from uavcrop.drawing.colours import NEUTRALS, warn_of_unused
 from uavcrop.drawing.options import StyleOptions
 from uavcrop.io.imagery.footprint import footprint
 from uavcrop.io.imagery.image import Image
@@ -151,6 +152,8 @@ def map_season(
         conditions = transfer.conditions_of(findings.dataset)
         made = record("run", inputs, options=options, **classes, **conditions)
         _write_maps(findings, files, staging, made)
+        if findings.structure:
+            warn_of_unused(style.chosen, [*findings.legend, *NEUTRALS])
         followed = follow_season(tables, findings, series_options, style)
         if followed.is_trial:  # it needs no samples
             findings = replace(findings, notes=[])

@@ -9,12 +9,12 @@ from uavcrop.drawing.colours import crop_colours
 from uavcrop.drawing.options import StyleOptions
 from uavcrop.io.options import TableOptions
 from uavcrop.io.tables.parcels import set_aside
-from uavcrop.io.tables.sheets import find_column
-from uavcrop.trials.plots.headings import TREATMENT, headed, is_field_book
+from uavcrop.trials.plots.headings import is_field_book, sown_by
 from uavcrop.trials.series.flights import by_id, read_flights
 from uavcrop.trials.series.followed import Followed
 from uavcrop.trials.series.merge import merge
 from uavcrop.trials.series.options import SeriesOptions
+from uavcrop.vocabulary.text import as_text
 
 MAPPED_COLUMNS = ("crop", "sequence")
 UNSAMPLED_COLUMNS = ("kind",)
@@ -44,7 +44,11 @@ def follow_season(
         )
     plots = series.parcels
     is_trial = not structure and (options.by not in (None, *names) or is_field_book(plots))
-    if is_trial and not options.by:
-        treatments = [*headed(plots, TREATMENT), find_column(plots, "name")]
-        options = replace(options, by=treatments[0])
+    factors = sown_by(plots) if is_trial and not options.by else []
+    factors = [name for name in factors if plots[name].nunique() > 1] or factors[:1]
+    if factors:
+        options = replace(options, by=" and ".join(factors))
+    if len(factors) > 1:  # only plots that agree in both are replicates
+        both = map(" / ".join, zip(*(as_text(plots[name]) for name in factors), strict=True))
+        series = replace(series, parcels=plots.assign(**{str(options.by): list(both)}))
     return replace(Followed.of(series, options), colours=style.chosen, is_trial=is_trial)

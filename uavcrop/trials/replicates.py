@@ -11,13 +11,13 @@ USUAL_DEVIATIONS = 1.44  # which hold that share of a normal distribution
 LEAST_DEVIATION = 0.02  # of a value's range in the season: on bare soil, all plots agree too well
 
 
-def means_and_spreads(values: np.ndarray, groups: pd.Categorical) -> tuple[np.ndarray, np.ndarray]:
-    """(groups, dates) twice, from `values` as (plots, dates) in their `groups`.
+def summaries(values: np.ndarray, groups: pd.Categorical) -> np.ndarray:
+    """(dates, groups, 3) from `values` as (plots, dates) in their `groups`.
 
-    The spread is the standard deviation, and NaN for a single plot.
+    The three are the count of measured plots, their mean, and their standard deviation.
     """
     grouped = pd.DataFrame(values).groupby(groups, observed=False)
-    return grouped.mean().to_numpy(), grouped.std().to_numpy()
+    return np.array([grouped.count(), grouped.mean(), grouped.std()]).T
 
 
 def outliers(values: np.ndarray, groups: pd.Categorical) -> pd.DataFrame:

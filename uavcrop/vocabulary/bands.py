@@ -61,7 +61,7 @@ LETTERS = {"r": "red", "g": "green", "b": "blue", "_": "skip", "skip": "skip"}
 _ANY_SPELLING = "|".join(f"(?P<{band}>{spelling})" for band, spelling in SPELLINGS.items())
 BAND_WORD = re.compile(rf"\b(?:{_ANY_SPELLING})\b")
 WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d+")
-NANOMETRES = re.compile(r"(\d{3,5}(?:\.\d+)?) ?(?:nm|nanomet)")
+WAVELENGTH = re.compile(r"(\d{3,5}(?:\.\d+)?(?= ?(?:nm|nanomet))|\d+\.\d+(?= ?(?:[uµμ]m|micro)))")
 
 
 class Label(NamedTuple):
@@ -90,8 +90,8 @@ def label_in(text: str) -> Label | None:
     words = " ".join(WORD_OR_NUMBER.findall(text))
     matches = list(BAND_WORD.finditer(words))
     if not matches:
-        wavelength = NANOMETRES.search(text)
-        return label_at(float(wavelength[1])) if wavelength else None
+        wavelength = WAVELENGTH.search(text)
+        return (label_at(float(wavelength[1])) or Label("skip")) if wavelength else None
     name = str(matches[-1].lastgroup)
     number = re.match(r" (\d{3})\b", words[matches[-1].end() :])
     if number and name in WAVELENGTHS_NM and may_lie_at(name, int(number[1])):

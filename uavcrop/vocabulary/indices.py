@@ -159,10 +159,11 @@ def indices_typed(items: Iterable[str]) -> dict[str, str]:
     indices: dict[str, str] = {}
     unnamed = 0
     for item in items:
-        for part in [item] if re.search(r"[=(/*+]", item) else re.split("[,;，]", item):
+        for part in re.split(r"[,;，](?![^(]*\))", item):  # but not within min(a, b)
             name, _, index = (side.strip().lower() for side in part.rpartition("="))
-            if not name and re.fullmatch(r"[\w -]*", index) and " - " not in index:
-                name = index = re.sub(r"[\W_]", "", index)
+            word = re.sub(r"[\s_-]", "", index)
+            if not name and (word in FORMULAS or index.isalnum()):
+                name = index = word
                 require(
                     name in FORMULAS,
                     f"There is no index {part.strip()!r}. Give a formula, as in "

@@ -1,6 +1,7 @@
 """A file that holds one quantity in place of an orthomosaic: an index map, or a thermal mosaic."""
 
 import datetime
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,9 +19,13 @@ from uavcrop.runtime.errors import require
 from uavcrop.vocabulary.features import TEMPERATURE
 from uavcrop.vocabulary.indices import FORMULAS
 
+log = logging.getLogger(__name__)
+
 THERMAL_WORDS = ("thermal", "temperature", "temp", "lwir", "tir")
-WITHIN_ONE = ("ndvi", "ndre", "gndvi", "bndvi", "ngrdi", "ndwi", "osavi", "gli")
-"""Indices from -1 to 1. Larger numbers show that they were scaled for storing."""
+# Larger numbers show that an index was scaled for storing.
+RATIOS = ("rvi", "sr", "msr", "cig", "cire", "cvi", "mcari", "sipi", "ari", "tgi")
+LARGEST_RATIO = 100
+LARGEST_INDEX = 2
 
 
 @dataclass(frozen=True)
@@ -60,13 +65,13 @@ def open_value_map(
         measure = replace(measure, gain=1 / options.scale) if options.scale else measure
     if isinstance(options.nodata, float):
         measure = replace(measure, raster=with_nodata(measure.raster, options.nodata))
-    if name in WITHIN_ONE:
-        largest = np.percentile(np.abs(measure.sample()), 98)
-        require(
-            largest <= 1.01,
-            f"{path} holds values such as {largest:.4g}, which no {name} has. Give the stored "
-            "value that stands for 1 with --scale, or export the values themselves.",
-        )
+    largest = np.percentile(np.abs(measure.sample()), 98)
+    require(
+        largest <= (LARGEST_RATIO if name in (*RATIOS, TEMPERATURE) else LARGEST_INDEX),
+        f"{path} holds values such as {largest:.4g}, which no {name} has. Give the stored value "
+        "that stands for 1 with --scale, or export the values themselves.",
+    )
+    log.info("%s is measured as %s.", path, name)
     return ValueMap(name, measure)
 
 
@@ -83,6 +88,8 @@ def _quantity_in(raster: Raster, options: ImageOptions) -> str | None:
 
 
 def _quantity_called(text: str) -> str | None:
-    words = re.findall(r"[a-z]+\d?(?!\d)", text.lower())
-    known = [word for word in words if word in FORMULAS or word in THERMAL_WORDS]
-    return next((TEMPERATURE if word in THERMAL_WORDS else word for word in reversed(known)), None)
+    """The longest of the indices in a `text`, since `sr` and `temp` mean other things too."""
+    words = re.findall(r"[a-z]+(?:2(?!\d))?", text.lower())
+    indices = [word for word in words if word in FORMULAS]
+    heat = TEMPERATURE if set(words) & set(THERMAL_WORDS) else None
+    return max(indices, key=len, default=heat)

@@ -113,7 +113,7 @@ def find_column(table: pd.DataFrame, *names: str) -> str | None:
     """
     columns = [str(column) for column in table.columns]
     for name in names:
-        for simplify in (str, column_key, _key_without_unit):  # the closest match wins
+        for simplify in (str, column_key, key_without_unit):  # the closest match wins
             for column in columns:
                 if simplify(column) == simplify(name):
                     return column
@@ -163,7 +163,8 @@ def column_key(name: str) -> str:
 
 
 @lru_cache(maxsize=CACHED_NAMES)
-def _key_without_unit(name: str) -> str:
+def key_without_unit(name: str) -> str:
+    """The same for a `name` up to its first bracket."""
     return column_key(re.sub(r"[(（\[].*", "", name))
 
 

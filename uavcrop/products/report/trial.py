@@ -11,7 +11,7 @@ import pandas as pd
 from uavcrop.products.report.site import Site
 from uavcrop.products.report.values import Value, with_nulls
 from uavcrop.trials.plots.headings import COLUMN, DESIGN, PLOT, RANGE, ROW, headed
-from uavcrop.trials.replicates import means_and_spreads, outliers
+from uavcrop.trials.replicates import outliers, summaries
 from uavcrop.trials.series.curves import BLANK
 from uavcrop.trials.series.followed import Followed
 from uavcrop.vocabulary.text import as_text
@@ -40,8 +40,8 @@ class Trial:
     """What its plots are grouped by, such as the variety."""
     groups: pd.Categorical | None
     """Each plot's."""
-    statistics: list[tuple[np.ndarray, np.ndarray]]
-    """For each of the map's values, the groups' means and spreads as (groups, dates)."""
+    statistics: list[np.ndarray]
+    """For each of the map's values, the groups' `summaries`."""
     odd: list[OddPlot]
     """The furthest off first."""
     odd_count: int
@@ -65,7 +65,7 @@ class Trial:
             return cls(None, None, [], [], 0, facts, labels)
 
         groups = followed.groups.of_parcel[followed.series.parcels.index.get_indexer(site.ids)]
-        statistics = [means_and_spreads(value.table, groups) for value in values]
+        statistics = [summaries(value.table, groups) for value in values]
         replicated = groups.set_categories([name for name in groups.categories if name != BLANK])
         found = pd.concat([outliers(value.table, replicated).assign(of=value) for value in values])
         worst = found.sort_values("deviations", ascending=False).drop_duplicates("plot")
@@ -80,10 +80,10 @@ class Trial:
         """How many plots each group has."""
         return [] if self.groups is None else list(self.groups.value_counts())
 
-    def ranking(self, flight: int) -> list[tuple[int, float, float]]:
-        """Each group's number, mean and spread of the first value on a `flight`, highest first."""
-        means, spreads = (table[:, flight] for table in self.statistics[0])
-        return [(int(n), means[n], spreads[n]) for n in np.argsort(-means, kind="stable")]
+    def ranking(self, flight: int) -> list[tuple[int, np.ndarray]]:
+        """Each group's number and summary of the first value on a `flight`, highest mean first."""
+        table = self.statistics[0][flight]
+        return [(int(n), table[n]) for n in np.argsort(-table[:, 1], kind="stable")]
 
     def to_json(self) -> dict[str, Any]:
         """What the page's script reads."""
@@ -92,6 +92,5 @@ class Trial:
         return {
             "facts": [(self.attribute, list(self.groups)), *self.facts.items()],
             "groups": self.groups.codes.tolist(),
-            "means": [with_nulls(means.T.round(8)) for means, _ in self.statistics],
-            "spreads": [with_nulls(spreads.T.round(8)) for _, spreads in self.statistics],
+            "summaries": [with_nulls(table.round(8)) for table in self.statistics],
         }

@@ -160,8 +160,9 @@ def _in_walking_order(table: pd.DataFrame, options: GridOptions, subject: str) -
         f"{subject} seems to place its plots by {listed(unread)}, and not line by line. Name the "
         "columns of the row and the column with --position, or else give --line-order.",
     )
-    for plot in headed(table.select_dtypes("number"), PLOT)[:1]:
-        numbers = table[plot].dropna()
+    for plot in headed(table, PLOT)[:1]:
+        numbers = table[plot].astype("str").str.extract(r"(\d+)\D*$")[0].dropna().astype(float)
+        numbers = table[plot].dropna() if pd.api.types.is_numeric_dtype(table[plot]) else numbers
         if not (numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing):
             log.warning(
                 "%s is not sorted by %s. Its lines are laid out in the order in which they stand, "

@@ -23,9 +23,8 @@ from uavcrop.drawing.layout import MARGIN, NARROWEST_PAGE
 from uavcrop.drawing.lettering import POINTS_PER_INCH, Lettering
 from uavcrop.drawing.page import FAINT_INK, INK, Box, Page, line_height
 from uavcrop.io.imagery.image import Image
-from uavcrop.io.tables.sheets import find_column
 from uavcrop.trials.plots.corners import Corners
-from uavcrop.trials.plots.headings import PLOT, TREATMENT, headed
+from uavcrop.trials.plots.headings import PLOT, headed, sown_by
 from uavcrop.trials.plots.lattice import Lattice
 from uavcrop.vocabulary.text import as_text
 
@@ -102,8 +101,8 @@ def draw_preview(
 def _label_column(plots: gpd.GeoDataFrame) -> str:
     """The column that shows best whether the field book lies the right way round."""
     from_book = [name for name in plots if name not in NOT_FROM_BOOK]
-    labels = [*headed(plots, PLOT), find_column(plots, "name"), *headed(plots, TREATMENT)]
-    return str(next(filter(None, [*labels, *from_book]), "parcel_id"))
+    labels = [*headed(plots, PLOT), *sown_by(plots), *from_book, "parcel_id"]
+    return str(labels[0])
 
 
 def _labels(plots: gpd.GeoDataFrame, column: str) -> pd.Series:

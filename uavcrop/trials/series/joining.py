@@ -1,6 +1,7 @@
 """Add a sheet's columns to a series: yields for each plot, or measurements for each date."""
 
 import datetime
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +14,16 @@ from uavcrop.io.tables.layers import listed
 from uavcrop.io.tables.parcels import set_aside
 from uavcrop.io.tables.sheets import column_list, find_column
 from uavcrop.runtime.errors import require
-from uavcrop.trials.plots.headings import PLOT, headed
+from uavcrop.trials.plots.headings import COLUMN, DESIGN, PLOT, RANGE, ROW, headed, sown_by
 from uavcrop.trials.series.attributes import GEOMETRIC, varies
 from uavcrop.trials.series.flights import DATE, ID, ID_COLUMNS, SEEN
 from uavcrop.trials.series.merge import Series
-from uavcrop.vocabulary.text import as_text
+from uavcrop.vocabulary.text import MISSING, as_text
+
+log = logging.getLogger(__name__)
 
 MOST_DAYS_APART = 3  # the ground is often measured a day or two from the flight
+PLACING = (ROW, COLUMN, RANGE, DESIGN)
 
 Key = dict[str, str]
 """Columns of the sheet, with those of the parcels that must agree with them."""
@@ -32,6 +36,7 @@ def join_sheet(series: Series, table: pd.DataFrame, path: Path) -> Series:
     key = _shared_key(series.parcels, sheet, path)
     lines, plots = _spelt_alike(sheet, series.parcels, key)
     by = " and ".join(key)
+    log.info("%s is matched by its %s.", path, by)
     is_known = lines.isin(plots)
     require(is_known.any(), f"{path} holds none of the parcels of the series. Check its {by}.")
     notes = _left_out(path, sheet.index[~is_known], f"no parcel has that {by}")
@@ -39,32 +44,43 @@ def join_sheet(series: Series, table: pd.DataFrame, path: Path) -> Series:
 
     date = find_column(sheet, DATE, *DATE_COLUMNS["seen"])
     days = _days_to_flights(sheet[date], series.dates, path) if date else None
-    # One line a plot, on a day without a flight, is a harvest sheet.
-    if days is None or (lines.is_unique and not (days.min(axis=1) <= MOST_DAYS_APART).all()):
+    by_date = {}
+    # One line a plot, mostly from days without a flight, is a harvest sheet.
+    if days is None or (lines.is_unique and np.median(days.min(axis=1)) > MOST_DAYS_APART):
         _require_one_line(lines, f"{path} has several rows with one {by}")
         added = _new_columns(sheet.set_axis(lines).reindex(plots).set_axis(plots.index), series)
-        return replace(series, parcels=series.parcels.join(added), notes=series.notes + notes)
+    else:
+        flights = days.argmin(axis=1)
+        visits = pd.DataFrame({"plot": lines, "flight": flights, "days": days.min(axis=1)})
+        visits = visits[visits["days"] <= MOST_DAYS_APART].sort_values("days", kind="stable")
+        require(len(visits), f"{path} has no {date} within {MOST_DAYS_APART} days of a flight.")
+        _require_one_line(visits, f"{path} has several rows with one {by} and {date}")
+        found, used = _nearest_values(sheet.loc[visits.index], visits, str(date))
+        reason = f"no flight is within {MOST_DAYS_APART} days, or another row is nearer to it"
+        notes += _left_out(path, sheet.index.difference(used), reason)
+        found = found.reindex(pd.MultiIndex.from_product([plots, range(len(series.dates))]))
+        added = _new_columns(found.set_axis(plots.index.repeat(len(series.dates))), series)
+        by_date = {str(name): added[name].to_numpy().reshape(len(plots), -1) for name in added}
+        added = added.groupby(level=0).last()
 
-    visits = pd.DataFrame({"plot": lines, "flight": days.argmin(axis=1), "days": days.min(axis=1)})
-    is_near = visits["days"] <= MOST_DAYS_APART
-    require(is_near.any(), f"{path} has no {date} within {MOST_DAYS_APART} days of a flight.")
-    _require_one_line(visits[is_near], f"{path} has several rows with one {by} and {date}")
-    nearest = visits[is_near].sort_values("days").drop_duplicates(["plot", "flight"])
-    reason = f"no flight is within {MOST_DAYS_APART} days, or another row is nearer to it"
-    notes += _left_out(path, sheet.index.difference(nearest.index), reason)
-
-    wanted = pd.MultiIndex.from_product([plots, range(len(series.dates))])
-    found = sheet.loc[nearest.index].drop(columns=date)
-    found = found.set_axis(pd.MultiIndex.from_frame(nearest[["plot", "flight"]])).reindex(wanted)
-    added = _new_columns(found.set_axis(plots.index.repeat(len(series.dates))), series)
-    by_date = {str(name): added[name].to_numpy().reshape(len(plots), -1) for name in added}
-    latest = added.groupby(level=0).last()
+    disputed = [name for name in sown_by(series.parcels) if f"{name}_in" in added]
+    notes += [f"{path} gives some plots another {name}. Check its {by}." for name in disputed]
     return replace(
         series,
-        parcels=series.parcels.join(latest),
+        parcels=series.parcels.join(added),
         by_date=series.by_date | by_date,
         notes=series.notes + notes,
     )
+
+
+def _nearest_values(
+    rows: pd.DataFrame, visits: pd.DataFrame, date: str
+) -> tuple[pd.DataFrame, pd.Index]:
+    """Each column's first value by plot and flight, and the lines that gave any."""
+    keys = [visits["plot"], visits["flight"]]
+    is_filled = rows.drop(columns=date).notna()
+    gives_value = is_filled & (is_filled.groupby(keys).cumsum() == 1)
+    return rows.groupby(keys).first(), rows.index[gives_value.any(axis=1) | ~is_filled.any(axis=1)]
 
 
 def _shared_key(parcels: pd.DataFrame, sheet: pd.DataFrame, path: Path) -> Key:
@@ -74,6 +90,9 @@ def _shared_key(parcels: pd.DataFrame, sheet: pd.DataFrame, path: Path) -> Key:
         return {own_id: ID}
     # `grid` keeps a book's own row numbers as `row_in`, and the sheet will have those.
     namesakes = {str(name): find_column(parcels, f"{name}_in", str(name)) for name in sheet}
+    for heading in PLACING:  # `Col` for `column`, or `Block` for `Rep`
+        for name, ours in zip(headed(sheet, heading), headed(parcels, heading)[-1:], strict=False):
+            namesakes[name] = namesakes[name] or ours
     is_label = {name: _is_label(sheet[name]) for name in namesakes}
     shared = {name: ours for name, ours in namesakes.items() if ours and is_label[name]}
     numbers = headed(sheet, PLOT)
@@ -88,10 +107,11 @@ def _shared_key(parcels: pd.DataFrame, sheet: pd.DataFrame, path: Path) -> Key:
     number = find_column(sheet, *ID_COLUMNS, *numbers)
     if number and not our_numbers:
         return {number: ID}
+    placing = [name for heading in (PLOT, *PLACING) for name in headed(sheet, heading)]
     require(
-        shared,
-        f"{path} shares no column with the parcels, which have {column_list(parcels)}. Give the "
-        "column that names its plots one of those headings.",
+        shared and set(placing) <= set(shared),
+        f"{path} shares no columns that name its plots. The parcels have {column_list(parcels)}. "
+        "Give them the same headings.",
     )
     return shared  # a line then speaks for several plots, as for those of one variety
 
@@ -132,7 +152,7 @@ def _loosely(keys: pd.Series) -> pd.Series:
 
 def _days_to_flights(column: pd.Series, flown: list[datetime.date], path: Path) -> np.ndarray:
     """(lines, flights). A line without a date is infinitely far from each."""
-    stated = list(column.dropna().unique())
+    stated = [day for day in column.dropna().unique() if str(day).strip().lower() not in MISSING]
     days = [date.toordinal() for date in parse_dates(stated, str(path))]
     ordinals = column.map(dict(zip(stated, days, strict=True))).to_numpy(float, na_value=np.inf)
     return np.asarray(np.abs(ordinals[:, None] - [date.toordinal() for date in flown]))

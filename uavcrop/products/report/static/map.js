@@ -48,8 +48,7 @@ function startMap() {
     panel.show(chosenRow, layer, value);
     if (data.trial?.groups) {
       byId("groups-of").textContent = legend.querySelector("h4").textContent;
-      const [means, spreads] = [data.trial.means, data.trial.spreads].map((table) => table[valueNumber][layer.flight]);
-      rankGroups(document.querySelector(".groups tbody"), means, spreads, value);
+      rankGroups(document.querySelector(".groups tbody"), data.trial.summaries[valueNumber][layer.flight], value);
     }
   }
 

@@ -10,16 +10,16 @@ function figureOf(number, { decimals }) {
 }
 
 /** The table of a trial's groups, which follows the value and the date on the map. */
-function rankGroups(table, means, spreads, value) {
-  const ends = means.flatMap((mean, group) => (mean === null ? [] : [mean - spreads[group], mean + spreads[group]]));
+function rankGroups(table, summaries, value) {
+  const ends = summaries.flatMap(([count, mean, spread]) => (count ? [mean - spread, mean + spread] : []));
   const low = ends.reduce((a, b) => Math.min(a, b), Infinity);
   const span = ends.reduce((a, b) => Math.max(a, b), -Infinity) - low || 1;
   const place = (number) => `${ends.length ? (100 * (number - low)) / span : 0}%`;
-  const meanOf = (row) => means[row.dataset.group] ?? -Number.MAX_VALUE;
+  const meanOf = (row) => summaries[row.dataset.group][1] ?? -Number.MAX_VALUE;
 
   for (const row of [...table.rows].sort((a, b) => meanOf(b) - meanOf(a))) {
-    const mean = means[row.dataset.group];
-    const spread = spreads[row.dataset.group];
+    const [count, mean, spread] = summaries[row.dataset.group];
+    row.cells[1].textContent = count;
     row.cells[2].textContent = figureOf(mean, value);
     row.cells[3].textContent = figureOf(spread, value);
     const [line, dot] = row.querySelector("svg").children;
