@@ -45,6 +45,7 @@ def measured(
         "farmland": on_cells(evidence.farmland),
         "boundary": on_cells(evidence.boundary[None]),
         "grain": on_cells(grain[None]),
+        "colour": on_cells(np.moveaxis(pixels, -1, 0).astype(np.float32)),
         "masks": masks,
     }
     is_seen = np.isfinite(evidence.other_boundaries)

@@ -4,8 +4,11 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-BANK_DROP = 0.3
+BANK_DROP = 0.5
 """A bank is this much less like farmland than its region's mean. So doubtful land has none."""
+THIN_BANK_PX = 21
+THIN_BANK_DROP = 0.24
+"""The network blurs a thin bank, which therefore never drops as far."""
 LEAST_BANK_PX = 300  # less is a pocket between fields that abut
 NOTCH_PX = 4.0  # the spread of the blur that takes out notches and tails
 LONE_FEATURE_M2 = 100  # a smaller tree or pylon stays in its field, as in the EU's parcel registers
@@ -24,7 +27,9 @@ def without_banks(
     """
     sizes = np.bincount(labels.ravel()).clip(min=1)
     means = np.bincount(labels.ravel(), farmland.ravel()) / sizes
-    is_bank = (farmland < (means - BANK_DROP).astype(np.float32)[labels]) & (labels > 0)
+    drop = means.astype(np.float32)[labels] - farmland
+    narrow = cv2.morphologyEx(farmland, cv2.MORPH_BLACKHAT, np.ones((THIN_BANK_PX,) * 2, np.uint8))
+    is_bank = ((drop > BANK_DROP) | (np.minimum(drop, narrow) > THIN_BANK_DROP)) & (labels > 0)
     trimmed = np.where(is_bank, 0, labels)
 
     is_free = (is_bank | ~is_field[labels]) & (labels > 0)

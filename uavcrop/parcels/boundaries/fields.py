@@ -18,9 +18,10 @@ from uavcrop.parcels.protocol import Labelling, TileImage
 RIM_SHARE = 1 / 3  # in where the land is cut. The network's lines are placed more finely
 LIMIT_STEPS = (0.1, 0.25, 0.5, 0.75, 1)  # of the faintest border that stays: sure joins come first
 USUAL_FIELD_PX = 22_000
-LARGE_FIELD_DOUBT = 1.5
+LARGE_FIELD_DOUBT = 3.0
 """The log odds against a border, for each e-fold by which both its sides exceed the usual field.
 A drone shows streaks in large fields, which the aerial scenes that fitted the scorers lack."""
+STREAK_LEVELS = 40  # of 255: sides that differ in colour by much more are two fields
 AGREEING_SHARE = 0.25  # a judgement: of the dates, and at least two
 
 
@@ -115,6 +116,8 @@ def parcel_cues(last: Round) -> Cues:
 def _chances(regions: Regions, scorer: Scorer) -> np.ndarray:
     smaller_px = regions.areas[regions.pairs].min(axis=1)
     doubt = LARGE_FIELD_DOUBT * np.log(np.maximum(smaller_px / USUAL_FIELD_PX, 1))
+    first, second = regions.mean_inside("colour")[regions.pairs.T]
+    doubt *= np.exp(-(((first - second) / STREAK_LEVELS) ** 2).sum(axis=1))
     chances = scorer.chances(border_cues(regions), prior=-doubt)
     chances = np.maximum(chances, _on_other_dates(regions))
     return np.where(regions.pairs[:, 0] == 0, 1, chances)
