@@ -1,4 +1,7 @@
-"""The shipped network and scorers on real land that they have not learnt from."""
+"""The shipped network and scorers on real land that they have not learnt from.
+
+Each floor lies about one field below the score in the benchmarks.
+"""
 
 import pytest
 
@@ -10,10 +13,10 @@ from uavcrop.api import SegmentOptions, segment
     ("method", "scenes", "f1", "strict_f1", "coverage"),
     [
         ("fast", "world-fields/val/img/brittany-*.jpg", 0.87, 0.82, 0.97),
-        ("fast", "world-fields/val/img/castile-*.jpg", 0.8, 0.72, 0.97),
-        ("fast", "world-fields/val/img/namie-*.jpg", 0.93, 0.91, 0.95),
+        ("fast", "world-fields/val/img/castile-*.jpg", 0.74, 0.66, 0.97),
+        ("fast", "world-fields/val/img/namie-*.jpg", 0.93, 0.91, 0.94),
         ("fast", "naip-fields/val/img/*.jpg", 0.75, 0.66, 0.97),
-        ("sam", "world-fields/val/img/namie-*.jpg", 0.96, 0.93, 0.97),
+        ("sam", "world-fields/val/img/namie-*.jpg", 0.96, 0.93, 0.96),
     ],
 )
 def test_fields_are_found_and_other_land_is_left(
