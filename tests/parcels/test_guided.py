@@ -67,7 +67,7 @@ def masks(oracle, valid=TILE.valid):
 def parcels(evidence, oracle=None):
     sight = Sight(evidence, masks(oracle)) if oracle else Sight.without_sam(evidence)
     segmenter = segmenter_for(SegmentOptions("sam" if oracle else "fast"))
-    return len(np.unique(segmenter.label(TILE, sight).labels))
+    return np.count_nonzero(np.unique(segmenter.label(TILE, sight).labels))  # 0 is the banks
 
 
 @pytest.mark.parametrize("level", [0.15, 0.05])

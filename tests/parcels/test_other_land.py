@@ -43,7 +43,7 @@ def covered(plots, parcels):
 
 
 def samples_file(path, plots, crops):
-    points = gpd.GeoDataFrame({"crop": crops}, geometry=plots.representative_point())
+    points = gpd.GeoDataFrame({"crop": crops}, geometry=plots.representative_point().values)
     points.to_file(path)
     return path
 

@@ -176,7 +176,7 @@ def test_the_papers_way_is_the_stock_generator_with_each_crop_encoded_once(tiny_
     segmenter = stock.StockSam(SegmentOptions(preset="paper", model=tiny_file, **parameters))
     tile = TileImage.of_farmland(0, rgb, 1.0)
     memory = {}
-    [(labels, quality)] = segmenter.look([tile], memory)
+    [(labels, quality, _)] = segmenter.look([tile], memory)
     assert len(quality) == len(masks) + 1
     np.testing.assert_array_equal(labels == len(masks), smallest["segmentation"])
     assert quality[-1] == pytest.approx(smallest["predicted_iou"])

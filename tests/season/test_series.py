@@ -37,7 +37,7 @@ def test_a_trial_without_samples_gets_its_series_and_curves(cli, tmp_path):
 
     page = (out / "report.html").read_text("utf-8")
     assert page.startswith("<!doctype html>")
-    assert page.index('id="curves"') < page.index('id="map"')
+    assert page.index('id="map"') < page.index('id="groups"') < page.index('id="curves"')
     assert "&lt;b&gt;early&lt;/b&gt;</bdi> (2)" in page
     early, late = re.findall(r'<polyline stroke="#\w+" points="0.0,[\d.]+ 100.0,([\d.]+)"', page)
     assert float(early) < float(late)  # from the top

@@ -24,6 +24,7 @@ from uavcrop.vocabulary.features import is_colour_feature
 from uavcrop.vocabulary.uses import is_other_land
 
 MIN_UNITS = 8  # fewer samples do not show how much fields differ
+TOUCHING_WORTH = 0.2  # of a sample that touches another of its crop, towards that. A judgement
 MAX_REFERENCES = 1500  # bounds the time for each parcel
 ROWS_AT_ONCE = 2048  # bounds the memory
 
@@ -62,9 +63,10 @@ class Novelty:
     @classmethod
     def fit(cls, examples: Examples, names: Sequence[str]) -> Novelty | None:
         """None if the samples are too few. `names` are those of the examples' columns."""
+        places = examples.units.max() + 1
         examples = examples.as_stated().spread_over_crops(MAX_REFERENCES)
         units = examples.units
-        if units.max() + 1 < MIN_UNITS:
+        if places + TOUCHING_WORTH * (units.max() + 1 - places) < MIN_UNITS:
             return None
         by_feature = _columns_by_feature(names)
         columns = _padded(list(by_feature.values()))

@@ -18,8 +18,8 @@ from uavcrop.vocabulary.classes import OTHER
 
 log = logging.getLogger(__name__)
 
-LEAST_FARMLAND = 0.25
-"""Below one half, so that land on which the network is in doubt stays."""
+LEAST_FARMLAND = 0.15
+"""Far below one half, so that land on which the network is in doubt stays."""
 
 
 def is_other_land(farmland: np.ndarray) -> np.ndarray:

@@ -41,8 +41,8 @@ def packed(value: Any) -> bytes:
         def reducer_override(self, obj: Any) -> Any:
             # numba would send a kernel's code, and each worker would compile it again.
             if is_jitted(obj):
-                name = f"{obj.py_func.__module__}:{obj.py_func.__qualname__}"
-                if "<locals>" not in name:
+                name = f"{obj.py_func.__module__}:{obj.py_func.__name__}"
+                if "." not in obj.py_func.__qualname__:
                     return pkgutil.resolve_name, (name,)
             return super().reducer_override(obj)
 

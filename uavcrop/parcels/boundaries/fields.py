@@ -21,6 +21,7 @@ USUAL_FIELD_PX = 22_000
 LARGE_FIELD_DOUBT = 3.0
 """The log odds against a border, for each e-fold by which both its sides exceed the usual field.
 A drone shows streaks in large fields, which the aerial scenes that fitted the scorers lack."""
+MOST_DOUBT = 2.0  # a firm line parts fields of any size
 STREAK_LEVELS = 40  # of 255: sides that differ in colour by much more are two fields
 AGREEING_SHARE = 0.25  # a judgement: of the dates, and at least two
 
@@ -116,6 +117,7 @@ def parcel_cues(last: Round) -> Cues:
 def _chances(regions: Regions, scorer: Scorer) -> np.ndarray:
     smaller_px = regions.areas[regions.pairs].min(axis=1)
     doubt = LARGE_FIELD_DOUBT * np.log(np.maximum(smaller_px / USUAL_FIELD_PX, 1))
+    doubt = np.minimum(doubt, MOST_DOUBT)
     first, second = regions.mean_inside("colour")[regions.pairs.T]
     doubt *= np.exp(-(((first - second) / STREAK_LEVELS) ** 2).sum(axis=1))
     chances = scorer.chances(border_cues(regions), prior=-doubt)
