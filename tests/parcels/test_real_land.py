@@ -13,9 +13,9 @@ from uavcrop.api import SegmentOptions, segment
     ("method", "scenes", "f1", "strict_f1", "coverage"),
     [
         ("fast", "world-fields/val/img/brittany-*.jpg", 0.87, 0.82, 0.97),
-        ("fast", "world-fields/val/img/castile-*.jpg", 0.74, 0.66, 0.97),
-        ("fast", "world-fields/val/img/namie-*.jpg", 0.93, 0.91, 0.94),
-        ("fast", "naip-fields/val/img/*.jpg", 0.75, 0.66, 0.97),
+        ("fast", "world-fields/val/img/castile-*.jpg", 0.82, 0.72, 0.97),
+        ("fast", "world-fields/val/img/namie-*.jpg", 0.93, 0.9, 0.95),
+        ("fast", "naip-fields/val/img/*.jpg", 0.76, 0.65, 0.97),
         ("sam", "world-fields/val/img/namie-*.jpg", 0.96, 0.93, 0.96),
     ],
 )

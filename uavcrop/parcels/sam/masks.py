@@ -13,6 +13,7 @@ from uavcrop.runtime.devices import Batches
 
 SURE_LOGIT = 1  # as in SAM's own stability score
 SAME_MASK_IOU = 0.85
+DENSEST = 1.5  # times as many points a side, in a tile that is partly empty
 COMPARED_EVERY = 2  # cells, when masks are compared with one another
 
 
@@ -27,7 +28,9 @@ def sure_masks(
         valid: bool (rows, cols): where SAM is asked.
         parameters: The number of points and the thresholds, from `SegmentOptions.sam_parameters`.
     """
-    points = grid_of_points(valid, int(parameters["points_per_side"]))
+    # The points that a collar or a mask would take go to the rest, where small plots need them.
+    denser = min(max(valid.mean(), 1e-6) ** -0.5, DENSEST)
+    points = grid_of_points(valid, int(parameters["points_per_side"] * denser))
     if not len(points):
         return np.zeros((0, *valid[::CELL_PX, ::CELL_PX].shape), bool)
     answers = rated_masks(predictor, embedding, points)
