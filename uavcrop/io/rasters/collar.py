@@ -55,6 +55,7 @@ class Collar:
         """
         if tolerance is None:
             tolerance = LOSSY_TOLERANCE if self.smeared else 0
+        tolerance = float(tolerance)  # numpy 2.2.0 crashes on comparing bytes with a negative int
         found = np.ones(stored.shape[1:], bool)
         for band, value in zip(stored, self.fill, strict=True):
             if tolerance:
