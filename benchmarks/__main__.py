@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 USUAL = (
-    *("chm", "ground", "heights", "random_farms", "features", "cover", "farmland"),
+    *("chm", "ground", "heights", "random_farms", "features", "cover", "farmland", "wordings"),
     *("parcels", "parcel_speed", "parcel_sites", "look_alikes"),
     *("crops", "forest", "no_crop", "survey", "faults"),
     *("trial", "series", "cluster", "int8"),

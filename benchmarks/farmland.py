@@ -10,8 +10,10 @@ from rasterio.features import geometry_mask
 
 from benchmarks.measure import public_data, row
 from uavcrop import api
-from uavcrop.accuracy.masks import MaskScores
+from uavcrop.accuracy.masks import MaskScores, count_pixels
+from uavcrop.geo.polygons import burn
 from uavcrop.io.imagery.image import Image
+from uavcrop.learning.scene_folders import scenes_in
 
 FIRST_FRAME_OF_SECOND_SITE = 1000
 WHEAT_BANDS = "red,green,blue,rededge,nir"
@@ -23,16 +25,22 @@ def run(folder: Path) -> None:
     Args:
         folder: An empty folder for the outputs.
     """
-    row("Scenes", "mIoU", "Accuracy", "Recall")
-    aerial = public_data("naip-fields")
-    if aerial:
-        _print_scores("naip-fields/val", api.vlm_eval(aerial / "val"))
+    row("Scenes", "mIoU", "Accuracy", "Recall", "mIoU of `segment --method fast`")
+    for name in ("world-fields", "naip-fields"):
+        dataset = public_data(name)
+        if dataset:
+            scores = api.vlm_eval(dataset / "val")
+            _print_scores(f"{name}/val", scores, _miou_of_parcels(dataset / "val", folder))
+            for kind, of_kind in scores.kinds.items():
+                figures = (of_kind.iou, of_kind.precision, of_kind.recall)
+                row(f"{kind}: IoU, precision, recall", *(f"{each or 0:.3f}" for each in figures))
     frames = public_data("drone-fields")
     if frames:
-        scores = api.vlm_eval(_by_site(frames, folder / "frames"))
-        _print_scores("drone-fields", scores)
+        sites = _by_site(frames, folder / "frames")
+        scores = api.vlm_eval(sites)
+        _print_scores("drone-fields", scores, _miou_of_parcels(sites, folder))
         for site, of_site in scores.regions.items():
-            _print_scores(f"drone-fields, {site} site", of_site)
+            _print_scores(f"drone-fields, {site} site", of_site, None)
 
     print()
     row("Trial", "Farmland, of the image", "Of the plots' area", "Plots that are mostly farmland")
@@ -47,8 +55,21 @@ def run(folder: Path) -> None:
             _print_trial(f"wheat-trial, {_flight_day(flight)}", image, wheat / "plots.shp", folder)
 
 
-def _print_scores(name: str, scores: MaskScores) -> None:
-    row(name, f"{scores.miou:.3f}", f"{scores.accuracy:.3f}", f"{scores.recall:.3f}")
+def _print_scores(name: str, scores: MaskScores, of_parcels: float | None) -> None:
+    figures = (scores.miou, scores.accuracy, scores.recall, of_parcels)
+    row(name, *("" if figure is None else f"{figure:.3f}" for figure in figures))
+
+
+def _miou_of_parcels(dataset: Path, folder: Path) -> float:
+    """That of the land which the boundary network takes for fields."""
+    counts = np.zeros((2, 2), np.int64)
+    for scene in scenes_in(dataset, ["val"]):
+        options = api.SegmentOptions(method="fast")
+        found = api.segment(scene.picture.image, folder / "parcels.gpkg", options, overwrite=True)
+        is_parcel = burn(gpd.read_file(found.path).geometry.to_numpy(), scene.grid) > 0
+        is_labelled = scene.has_labels(scene.grid)
+        counts += count_pixels(scene.farmland(scene.grid)[is_labelled], is_parcel[is_labelled])
+    return MaskScores.of(counts).miou
 
 
 def _by_site(frames: Path, dataset: Path) -> Path:

@@ -16,8 +16,8 @@ from .console import finish, log, open_and_show, progress_bar
 @flags.images
 @flags.output("The mask: a .tif file of 1 for farmland, 0 for other land and 255 for no data.")
 @flags.keywords(VlmOptions, "settings")
-@flags.file("--probabilities", "Also write each pixel's probability of being farmland.")
-@flags.file("--polygons", "Also write the farmland as polygons.")
+@flags.file("--probabilities", "Also write each pixel's probability of being in the mask.")
+@flags.file("--polygons", "Also write the mask as polygons.")
 @flags.keywords(ImageOptions, "reading")
 def command(
     images: tuple[Path, ...],
@@ -26,12 +26,13 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Find the farmland in a colour image, with UGFF-VLM."""
+    """Find the farmland in a colour image, or one kind of it, with UGFF-VLM."""
     image = open_and_show(images, georeferenced=False, **reading)
     # This import takes seconds, so a mistake in the image is reported first.
     from uavcrop.farmland.vlm.segment import vlm_segment
 
     with progress_bar() as progress:
         result = vlm_segment(image, progress=progress, **arguments, **settings)
-    log.info("%.0f%% of the image is farmland.", 100 * result.farmland_share)
+    share = 100 * result.farmland_share
+    log.info("Asked for %s, the model marks %.0f%% of the image.", result.understood_as, share)
     finish(result, as_json)

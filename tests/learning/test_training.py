@@ -19,7 +19,7 @@ from uavcrop.learning.draws import pick_in_turn
 from uavcrop.learning.history import History
 from uavcrop.learning.loop import Trainer, learning_rate_factor
 from uavcrop.learning.options import Recipe
-from uavcrop.learning.scenes import hold_out, mosaic_scenes
+from uavcrop.learning.scenes import hold_out, in_strips, mosaic_scene
 from uavcrop.learning.views import RandomViews, read_tile
 from uavcrop.learning.work_folder import WorkFolder
 from uavcrop.runtime.errors import InputError, OutputError
@@ -114,7 +114,7 @@ def scenes(tmp_path_factory):
         rgb[top : top + 12, left : left + 12] = (40, 170, 50)
     image = open_image(write_raster(folder / "a.tif", np.moveaxis(rgb, -1, 0)))
     fields = [plot(left, top, left + 12, top + 12) for left, top in corners]
-    return hold_out(mosaic_scenes(image, write_vector(folder / "f.gpkg", fields)), 0.15)
+    return hold_out(in_strips(mosaic_scene(image, write_vector(folder / "f.gpkg", fields))), 0.15)
 
 
 def train(scenes, folder, progress=silent):

@@ -109,6 +109,20 @@ class Trainer:
         per_process = self._recipe.batch_size * self._recipe.accumulation
         return per_process * int(self._accelerator.num_processes)
 
+    @property
+    def examples(self) -> int:
+        """How many the whole run draws."""
+        return self._recipe.steps * self._examples_per_step
+
+    def earlier_stage(self, name: str, recipe: Recipe) -> "Trainer":
+        """A run within this one, once this has begun. It is resumed and deleted with this one.
+
+        Args:
+            name: That of its folder.
+            recipe: How to train. Its accumulation is this run's, since accelerate has only one.
+        """
+        return Trainer(recipe, self.device, self._work.path / name, self._progress)
+
     def begin(self, job: Mapping[str, Any], *, overwrite: bool) -> None:
         """Claim the work folder, and seed torch for the network that is built next.
 
@@ -127,8 +141,7 @@ class Trainer:
         Args:
             prepare: Gives the tensors of the view with a number.
         """
-        drawn = self._recipe.steps * self._examples_per_step
-        cache = ViewCache(self._work.views, min(self._recipe.cached_views, drawn))
+        cache = ViewCache(self._work.views, min(self._recipe.cached_views, self.examples))
         own = range(self._accelerator.process_index, cache.count, self._accelerator.num_processes)
         for view in tracked(own, "Preparing views", self._progress):
             if not cache.has(view):
@@ -145,6 +158,7 @@ class Trainer:
             objective: The loss and the validation score.
         """
         recipe = self._recipe
+        self._work.path.mkdir(parents=True, exist_ok=True)
         state = self._work.latest_state
         history = History(objective.metric)
         if state:
@@ -199,8 +213,7 @@ class Trainer:
 
     def _batches_after(self, step: int, examples: Dataset[Any]) -> DataLoader[Any]:
         first = step * self._examples_per_step
-        end = self._recipe.steps * self._examples_per_step
-        remaining = Subset(examples, range(first, end))
+        remaining = Subset(examples, range(first, self.examples))
         loaders = self._recipe.loaders
         return DataLoader(
             remaining,

@@ -13,9 +13,9 @@ class Recipe(Options):
     """
 
     steps: int = option(600, "How many times the weights are updated.", at_least=1)
-    batch_size: int = option(4, "How many tiles each device sees in one pass.", at_least=1)
+    batch_size: int = option(12, "How many tiles each device sees in one pass.", at_least=1)
     accumulation: int = option(1, "How many passes make one step.", at_least=1)
-    learning_rate: float = option(1e-3, "The learning rate at the end of the warm-up.", above=0)
+    learning_rate: float = option(2e-3, "The learning rate at the end of the warm-up.", above=0)
     warmup_steps: int = option(40, "Over how many steps the learning rate rises.", at_least=0)
     weight_decay: float = option(0.01, "AdamW's weight decay.", at_least=0)
     betas: tuple[float, float] = option(

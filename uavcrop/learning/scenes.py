@@ -1,6 +1,7 @@
 """Labelled scenes, which networks learn from and are scored on."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +18,15 @@ from uavcrop.io.imagery.picture import PREVIEW_SIDE, Picture
 from uavcrop.io.rasters.measures import open_mask
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.tables.parcels import read_parcels
+from uavcrop.io.tables.sheets import require_column
 from uavcrop.runtime.errors import require
+from uavcrop.vocabulary.classes import name_key, tidy_labels
+from uavcrop.vocabulary.uses import is_other_land
 
 MOSAIC_STRIPS = 6  # one strip is about the default share to hold out, 15%
+SURVEYED_MARGIN = 0.2  # of a typical field's side, so that the outer fields have edges too
+UNSURE = "unsure"
+"""The label of land that may or may not be a field."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,10 @@ class Scene:
     """The name under which it is scored with others."""
     gaps_are_unknown: bool = False
     """Whether a gap in a raster of labels is land of unknown use. If not, it is other land."""
+    kinds: Sequence[str | None] | None = None
+    """What stands in each outline, or None where that is not known."""
+    unsure: gpd.GeoSeries | None = None
+    """Outlines of land whose use is not known."""
 
     @property
     def pixel_m(self) -> float | None:
@@ -53,8 +64,22 @@ class Scene:
         if isinstance(self.labels, Raster):
             bands = self.labels.read(grid, nearest=True)
             return np.asarray((bands > 0).any(axis=0))
-        nearby = self.labels.sindex.query(shapely.box(*grid.bounds))
-        return burn(self.labels.iloc[nearby].to_numpy(), grid) > 0
+        return self.field_numbers(grid) > 0
+
+    def field_numbers(self, grid: Grid) -> np.ndarray:
+        """(rows, cols): n + 1 in outline n, and 0 on other land.
+
+        Args:
+            grid: The grid to draw them on.
+        """
+        return _numbered(self.labels, grid)
+
+    def kinds_in_view(self) -> list[str | None]:
+        """The kinds of the outlines that reach into the scene."""
+        if self.kinds is None or isinstance(self.labels, Raster):
+            return []
+        in_view = self.labels.sindex.query(shapely.box(*self.grid.bounds), "intersects")
+        return [self.kinds[number] for number in in_view]
 
     def has_labels(self, grid: Grid) -> np.ndarray:
         """bool (rows, cols): False where the labels do not say what the land is.
@@ -64,6 +89,8 @@ class Scene:
         """
         if self.gaps_are_unknown and isinstance(self.labels, Raster):
             return np.asarray(np.isfinite(self.labels.read(grid, nearest=True)[0]))
+        if self.unsure is not None:
+            return np.asarray(_numbered(self.unsure, grid) == 0)
         return np.ones(grid.shape, bool)
 
 
@@ -76,25 +103,84 @@ class SceneSplit(NamedTuple):
     """Those that choose the checkpoint."""
 
 
-def mosaic_scenes(
-    image: Image, polygons: Path, encoding: str | None = None, layer: str | None = None
-) -> list[Scene]:
-    """A mosaic cut into strips, so that one of them can be set aside.
+def outlined_scene(image: Image, fields: gpd.GeoDataFrame, label: str | None) -> Scene:
+    """An image with the outlines of its fields.
+
+    Args:
+        image: It has a georeference.
+        fields: In the image's CRS.
+        label: The column of their kinds, if any. It may also name other land, or be `unsure`.
+    """
+    picture = Picture.natural(image)
+    if label is None:
+        return Scene(picture, image.grid, fields.geometry)
+    kinds = tidy_labels(fields[label])
+    is_unsure = np.array([name_key(kind or "") == UNSURE for kind in kinds], bool)
+    is_field = ~is_unsure & ~is_other_land(kinds.fillna(""))
+    return Scene(
+        picture,
+        image.grid,
+        fields.geometry[is_field],
+        kinds=list(kinds[is_field]),
+        unsure=fields.geometry[is_unsure],
+    )
+
+
+def mosaic_scene(
+    image: Image,
+    polygons: Path,
+    encoding: str | None = None,
+    layer: str | None = None,
+    label: str | None = None,
+) -> Scene:
+    """A mosaic with its fields.
 
     Args:
         image: The orthomosaic.
         polygons: A vector file of all its farmland. The rest is taken for other land.
         encoding: The encoding of that file's text.
         layer: Its layer, if it has several.
+        label: Its column of kinds. With one, only the land among the polygons is labelled.
     """
     grid = image.grid
-    shapes = read_parcels(polygons, encoding, layer).geometry.to_crs(grid.crs)
+    footprint = shapely.box(*grid.bounds)
+    fields = read_parcels(polygons, encoding, layer).to_crs(grid.crs)
+    fields = fields[fields.intersects(footprint)]
     require(
-        shapes.intersects(shapely.box(*grid.bounds)).any(),
+        len(fields),
         f"No polygon of {polygons} lies on {image}. Check that they show one site, and their CRSs.",
     )
-    picture = Picture.natural(image)
-    return [Scene(picture, strip, shapes) for strip in _strips(grid)]
+    if label is None:
+        return outlined_scene(image, fields, None)
+
+    # Crops are seldom recorded on all of a mosaic, and the fields beyond are no other land.
+    scene = outlined_scene(image, fields, require_column(fields, label, polygons, "--label"))
+    assert scene.unsure is not None
+    outlines = fields.geometry.drop(scene.unsure.index).to_numpy()
+    require(len(outlines), f"Every polygon of {polygons} on {image} is {UNSURE}. Label some.")
+    margin = SURVEYED_MARGIN * np.sqrt(np.median(shapely.area(outlines)))
+    surveyed = shapely.convex_hull(shapely.geometrycollections(outlines)).buffer(margin)
+    unsure = [*scene.unsure, footprint - surveyed]
+    overview = grid.coarser(max(max(grid.shape) / PREVIEW_SIDE, 1))
+    known = _window_on(grid, overview.part(_window_around(burn([surveyed], overview))))
+    return replace(scene, grid=grid.part(known), unsure=gpd.GeoSeries(unsure))
+
+
+def in_strips(scene: Scene) -> list[Scene]:
+    """A `scene` cut into strips, so that one of them can be set aside."""
+    return [replace(scene, grid=strip) for strip in _strips(scene.grid)]
+
+
+def rejoined(whole: Scene, split: SceneSplit) -> Scene:
+    """A mosaic with no labels on its validation strips. A view of one strip would waste the rest.
+
+    Args:
+        whole: The scene that was cut into strips.
+        split: Those strips. Their picture is kept.
+    """
+    held = [shapely.box(*strip.grid.bounds) for strip in split.validation]
+    unsure = [*held, *([] if whole.unsure is None else whole.unsure)]
+    return replace(split.training[0], grid=whole.grid, unsure=gpd.GeoSeries(unsure))
 
 
 def masked_scenes(image: Image, mask_path: Path) -> list[Scene]:
@@ -145,11 +231,29 @@ def hold_out(scenes: list[Scene], share: float) -> SceneSplit:
     count = round(share * len(scenes))
     count = min(max(count, 1), len(scenes) - 1)
     held = {int((number + 0.5) * len(scenes) / count) for number in range(count)}
+    ordered = sorted(scenes, key=_nominal_pixel_m)
+    held = _sparing_rare_kinds(ordered, held)
     split = SceneSplit(training=[], validation=[])
-    for position, scene in enumerate(sorted(scenes, key=_nominal_pixel_m)):
+    for position, scene in enumerate(ordered):
         side = split.validation if position in held else split.training
         side.append(scene)
     return split
+
+
+def _sparing_rare_kinds(scenes: Sequence[Scene], held: set[int]) -> set[int]:
+    """Each held scene gives way to the nearest without which the most kinds can be learnt."""
+    kinds = [set(scene.kinds_in_view()) for scene in scenes]
+    taken: set[int] = set()
+    for wanted in sorted(held):
+        free = sorted(set(range(len(scenes))) - taken, key=lambda other: abs(other - wanted))
+        left = [set().union(*(kinds[other] for other in free if other != one)) for one in free]
+        taken.add(free[int(np.argmax([len(each) for each in left]))])
+    return taken
+
+
+def _numbered(outlines: gpd.GeoSeries, grid: Grid) -> np.ndarray:
+    nearby = np.sort(outlines.sindex.query(shapely.box(*grid.bounds)))
+    return np.asarray(np.r_[0, nearby + 1][burn(outlines.iloc[nearby].to_numpy(), grid)])
 
 
 def _strips(grid: Grid) -> list[Grid]:

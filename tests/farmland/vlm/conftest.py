@@ -13,6 +13,7 @@ from uavcrop.farmland.vlm.train import vlm_train
 from uavcrop.learning.options import Recipe
 
 WORDS = "<unk> <s> <image> USER ASSISTANT : . It is Segment the farmland Terraces Green"
+WORDS += " maize wheat without"
 WIDTHS = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
 GREEN = (40, 170, 50)
 PURPLE = (170, 90, 150)

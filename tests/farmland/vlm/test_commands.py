@@ -201,12 +201,21 @@ def test_training_never_replaces_the_checkpoint_that_it_starts_from(cli, trained
 
 def test_the_shipped_checkpoint_is_the_small_preset():
     config, _ = read_description(None)
-    assert config == ModelConfig()
+    assert config.kinds == ("bare", "grass", "green", "greenhouse", "paddy", "vineyard")
+    assert config == ModelConfig(kinds=config.kinds)
     assert checkpoint_file(None).stat().st_size < 7e6
+
+
+def test_an_earlier_checkpoint_refuses_an_instruction(cli, trained, mosaic, tmp_path):
+    arguments = ["vlm-segment", mosaic, "--checkpoint", trained.path, "-o", tmp_path / "m.tif"]
+    message = cli.refuses(*arguments, "--prompt", "Flat land. Segment the vineyards.")
+    assert "knows only farmland" in message
+    assert not (tmp_path / "m.tif").exists()
+    assert cli(*arguments, "--prompt", "Find the fields")["understood_as"] == "farmland"
 
 
 def test_the_shipped_model_on_real_scenes(cli, data):
     scores = cli("vlm-eval", data / "naip-fields" / "val")
     assert scores["scenes"] == 8
-    assert scores["miou"] >= 0.87
+    assert scores["miou"] >= 0.89
     assert scores["accuracy"] >= 0.92

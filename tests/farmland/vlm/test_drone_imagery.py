@@ -10,8 +10,9 @@ from PIL import Image
 from tests.builders import write_raster
 from uavcrop.farmland.vlm.colours import picture_for
 from uavcrop.farmland.vlm.edges import EdgeFitter
-from uavcrop.farmland.vlm.examples import TrainingTiles
+from uavcrop.farmland.vlm.kinds import UNLABELLED
 from uavcrop.farmland.vlm.options import ModelConfig, preset
+from uavcrop.farmland.vlm.tiles import TrainingTiles
 from uavcrop.io.imagery.image import open_image
 from uavcrop.learning.scene_folders import scenes_in
 from uavcrop.learning.views import GAP_COLOUR
@@ -97,7 +98,7 @@ def test_only_aerial_scenes_imitate_a_drone(tmp_path, cell_m, is_imitated):
         assert np.array_equal(tile.rgb, plain.draw(number).rgb) != is_imitated
         assert np.array_equal(tile.rgb, tiles.draw(number).rgb)
         if is_imitated:
-            assert (tile.rgb[~tile.is_labelled] == GAP_COLOUR).all()
+            assert (tile.rgb[tile.land == UNLABELLED] == GAP_COLOUR).all()
 
 
 @pytest.mark.parametrize("cell_m", [None, 0.5, 1, 2])
@@ -105,5 +106,5 @@ def test_the_paper_preset_enlarges_a_patch_to_fill_its_tile(tmp_path, cell_m):
     config, _ = preset("paper")
     assert config.tile_px == 2 * 512
     tiles = TrainingTiles(one_scene(tmp_path, 32, cell_m), replace(config, tile_px=64), seed=0)
-    filled = [tiles.draw(number).is_labelled.mean() for number in range(10)]
+    filled = [(tiles.draw(number).land != UNLABELLED).mean() for number in range(10)]
     assert np.mean(filled) > 0.7  # at its own size, it would fill about a quarter

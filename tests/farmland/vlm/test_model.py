@@ -7,7 +7,8 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 from uavcrop.farmland.vlm.checkpoint import load_checkpoint, take_over
 from uavcrop.farmland.vlm.fusion import Fecf, Ugaa
-from uavcrop.farmland.vlm.loss import IGNORE, training_loss
+from uavcrop.farmland.vlm.kinds import IGNORE
+from uavcrop.farmland.vlm.loss import training_loss
 from uavcrop.farmland.vlm.model import Prediction, UgffVlm
 from uavcrop.learning.checkpoints import learnt_state, load_learnt_state, save_checkpoint
 from uavcrop.runtime.errors import InputError

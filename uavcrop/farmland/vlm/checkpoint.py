@@ -1,5 +1,6 @@
 """UGFF-VLM's checkpoints. Wherever one is asked for, None is the one shipped with the package."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,21 +8,30 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
+from uavcrop.farmland.vlm.meaning import WANTED
 from uavcrop.farmland.vlm.model import UgffVlm
 from uavcrop.farmland.vlm.options import ModelConfig
 from uavcrop.learning import checkpoints
 from uavcrop.runtime.devices import fast_dtype
 
 SHIPPED = Path(__file__).parent / "small"
-FORMAT_1_OPTIONS = {
+EARLIER_OPTIONS = {
     "drone_share": 0.0,
     "true_colour": False,
     "refine_edges": False,
     "language_px": None,
+    "enlargement": 1.0,
+    "lora_targets": ("q_proj", "v_proj"),
+    "language_layers": None,
+    "rectified": False,
+    "crop_px": None,
 }
-"""How the models of checkpoint format 1 work, which their files do not state."""
-LANGUAGE_PARTS = ("language.", "ugaa.", "fecf.")
+"""How the models of earlier checkpoint formats work, where their files do not state it."""
+LANGUAGE_PARTS = ("language.", "ugaa.", "fecf.", "meaning.", "tutor.")
 """How the names begin of the tensors that a model without language lacks."""
+KIND_SPREAD = 0.4  # of a new kind's first weights. Kinds that begin alike are slow to part
+KIND_PARTS = ("meaning.", "tutor.")
+"""Likewise, of those that have a row for each kind."""
 
 
 def checkpoint_file(checkpoint: Path | None) -> Path:
@@ -39,7 +49,7 @@ def read_description(checkpoint: Path | None) -> tuple[ModelConfig, dict[str, An
     Args:
         checkpoint: Its folder or its file.
     """
-    return checkpoints.read_description(checkpoint or SHIPPED, ModelConfig, FORMAT_1_OPTIONS)
+    return checkpoints.read_description(checkpoint or SHIPPED, ModelConfig, EARLIER_OPTIONS)
 
 
 def load_checkpoint(checkpoint: Path | None, device: torch.device) -> UgffVlm:
@@ -55,8 +65,22 @@ def load_checkpoint(checkpoint: Path | None, device: torch.device) -> UgffVlm:
     return model.to(device).eval()
 
 
+def fitted_to(config: ModelConfig, checkpoint: Path | None) -> ModelConfig:
+    """A model's definition, changed where a checkpoint's weights would mean something else in it.
+
+    Args:
+        config: The model that is to go on from the checkpoint.
+        checkpoint: Its folder or its file.
+    """
+    earlier, _ = read_description(checkpoint)
+    names = ["rectified", "kinds"]
+    if earlier.language:
+        names += ["template", "lora_targets", "language_layers"]
+    return replace(config, **{name: getattr(earlier, name) for name in names})
+
+
 def take_over(model: UgffVlm, checkpoint: Path) -> None:
-    """Give a model a checkpoint's weights, even if only one of the two has a language branch.
+    """Give a model a checkpoint's weights, even if their kinds differ, or only one has language.
 
     FECF multiplies the image's features by 1 plus its magnitude gain. That is allowed for, so
     that the model begins with nearly the checkpoint's answers.
@@ -73,7 +97,29 @@ def take_over(model: UgffVlm, checkpoint: Path) -> None:
         for name, value in checkpoints.learnt_state(model).items():
             if name.startswith(LANGUAGE_PARTS):
                 stored[name] = torch.zeros_like(value) if "magnitude_gain" in name else value
+    elif model.config.kinds and model.config.kinds != config.kinds:
+        stored |= _for_other_kinds(checkpoints.learnt_state(model), stored, bool(config.kinds))
     checkpoints.put_learnt_state(model, stored, checkpoint_file(checkpoint))
+
+
+def _for_other_kinds(
+    fresh: dict[str, Tensor], stored: dict[str, Tensor], had_kinds: bool
+) -> dict[str, Tensor]:
+    """New tensors where the kinds set the size. Asked for all farmland, UGAA answers as before."""
+    changed = {name: value for name, value in fresh.items() if name.startswith(KIND_PARTS)}
+    for name, value in fresh.items():
+        if name.startswith("ugaa.") and name.endswith(".0.weight"):
+            changed[name] = _with_new_columns(stored[name], value.shape[1]) if had_kinds else value
+    return changed
+
+
+def _with_new_columns(weight: Tensor, channels: int) -> Tensor:
+    """The kinds' columns keep their sum, since a request for all farmland is 1 in each."""
+    before, of_kinds, of_rest = weight.float().tensor_split([WANTED.start, -1], dim=1)
+    count = channels - WANTED.start - 1
+    columns = KIND_SPREAD * torch.randn(len(weight), count)
+    columns += (of_kinds.sum(dim=1, keepdim=True) - columns.sum(dim=1, keepdim=True)) / count
+    return torch.cat([before, columns, of_rest], dim=1)
 
 
 def _without_language(stored: dict[str, Tensor]) -> dict[str, Tensor]:

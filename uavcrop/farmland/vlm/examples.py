@@ -1,94 +1,29 @@
-"""What UGFF-VLM learns from: random views, their frozen features, and a prompt for each."""
+"""What UGFF-VLM's masks are learnt from: a tile, a prompt, and the mask that answers it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from uavcrop.farmland.vlm.loss import IGNORE
-from uavcrop.farmland.vlm.model import UgffVlm
-from uavcrop.farmland.vlm.options import ModelConfig
-from uavcrop.farmland.vlm.predict import channels_first, full_prompt
+from uavcrop.farmland.vlm.kinds import ALL_FARMLAND, UNLABELLED, Kinds, target_for
+from uavcrop.farmland.vlm.meaning import embedding_of
+from uavcrop.farmland.vlm.prompts import after_description
+from uavcrop.farmland.vlm.tiles import TrainingTiles
+from uavcrop.farmland.vlm.wordings import NOTHING, Wording
 from uavcrop.learning.cache import ViewCache
 from uavcrop.learning.draws import generator_for, pick_in_turn
-from uavcrop.learning.painter.camera import flown_area, photographed
-from uavcrop.learning.painter.canvas import Canvas
-from uavcrop.learning.painter.land import alter, make_up
-from uavcrop.learning.scenes import Scene
-from uavcrop.learning.views import GAP_COLOUR, RandomViews
-from uavcrop.runtime.devices import device_of, mixed_precision
 
 CAPTION_SHARE = 0.5  # the other half teaches the plain prompt, which is what most users give
-MAX_CLOSER = 4  # a judgement: an image that is enlarged further is only a blur
-AERIAL_FROM = 1.5  # times the finest working pixel; a random zoom reaches that from finer scenes
-MADE_UP_SHARE = 0.3  # of the imitations. This and the next were set by eye
-SMALL_SITE_SHARE = 0.5
+# The next four are judgements.
+FARMLAND_SHARE = 0.3
+PRESENT_KIND_SHARE = 0.4  # the other requests are of any form, and often for kinds that are absent
+NONSENSE_SHARE = 0.15  # of the requests for all farmland
+TEXT_NOISE = 0.05  # the language model is never quite sure
 
 Example = tuple[dict[str, Tensor], str]
 """The network's input with its `target`, and a prompt."""
-
-
-class LabelledTile(NamedTuple):
-    """A tile to learn from."""
-
-    rgb: np.ndarray
-    """uint8 (rows, cols, 3)."""
-    is_farmland: np.ndarray
-    """bool (rows, cols)."""
-    is_labelled: np.ndarray
-    """bool (rows, cols). False where nothing may be learnt."""
-
-
-@dataclass(frozen=True)
-class TrainingTiles:
-    """Random views with their truth. Some of an aerial scene's imitate a drone's."""
-
-    scenes: Sequence[Scene]
-    """They take turns."""
-    config: ModelConfig
-    """The tile's size, the pixel sizes and the share of imitations."""
-    seed: int
-    """The seed of every random choice."""
-
-    @property
-    def views(self) -> RandomViews:
-        """The views that the tiles are made from."""
-        config = self.config
-        return RandomViews(
-            self.scenes, config.tile_px, config.resolution_m, self.seed, config.enlargement
-        )
-
-    def tensors(self, number: int) -> dict[str, Tensor]:
-        """A tile's `pixels` and its `target`.
-
-        Args:
-            number: Which tile, from 0.
-        """
-        tile = self.draw(number)
-        target = np.where(tile.is_labelled, tile.is_farmland, np.uint8(IGNORE))
-        return {"pixels": channels_first(tile.rgb).contiguous(), "target": torch.from_numpy(target)}
-
-    def draw(self, number: int) -> LabelledTile:
-        """A tile, which depends on its number and the seed alone.
-
-        Args:
-            number: Which tile, from 0.
-        """
-        random = generator_for(self.seed, "drone", number)
-        pixel_m = self.views.scene_of(number).pixel_m or 0
-        coarseness = pixel_m / min(self.config.resolution_m)
-        if coarseness < AERIAL_FROM or random.random() >= self.config.drone_share:
-            return self._view(number, closer=1)
-        closer = min(coarseness, MAX_CLOSER) ** random.random()
-        return _as_from_a_drone(self._view(number, closer), random)
-
-    def _view(self, number: int, closer: float) -> LabelledTile:
-        view = self.views.draw(number, closer)
-        return LabelledTile(view.rgb, view.scene.farmland(view.grid), view.is_labelled)
 
 
 @dataclass(frozen=True)
@@ -102,43 +37,57 @@ class Examples(Dataset[Example]):
 
     def __getitem__(self, index: int) -> Example:
         seed = self.tiles.seed
+        random = generator_for(seed, "caption", index)
         if self.cache.count:
             number = pick_in_turn(seed, "order", index, self.cache.count)
-            tensors = self.cache.load(number)
+            tensors = _cropped(self.cache.load(number), self.tiles.config.crop_px, random)
         else:
             number = index
             tensors = self.tiles.tensors(number)
-        is_captioned = generator_for(seed, "caption", index).random() < CAPTION_SHARE
+
+        is_captioned = random.random() < CAPTION_SHARE
         caption = self.tiles.views.scene_of(number).caption if is_captioned else None
-        return tensors, full_prompt(caption)
+        wording = Wording(after_description(caption))
+        kinds = Kinds(self.tiles.config.kinds)
+        if kinds.names:
+            wording = _request_for(tensors["land"], kinds, random)
+            text = embedding_of(wording, kinds)
+            tensors["text"] = text + torch.tensor(random.normal(0, TEXT_NOISE, len(text))).float()
+        return {**tensors, "target": target_for(tensors["land"], wording.wanted)}, wording.text
 
 
-def with_frozen_features(model: UgffVlm, tiles: TrainingTiles, number: int) -> dict[str, Tensor]:
-    """A tile with the backbones' features, which are most of a step's work and never change.
-
-    Args:
-        model: In evaluation mode.
-        tiles: The series of tiles.
-        number: Which tile, from 0.
-    """
-    tensors = tiles.tensors(number)
-    device = device_of(model)
-    with mixed_precision(device):
-        features = model.frozen_features(tensors["pixels"][None].to(device))
-    for name, batch in features.items():
-        if name not in tensors:
-            tensors[name] = batch[0].to("cpu", torch.float16).contiguous()
-    return tensors
+def _request_for(land: Tensor, kinds: Kinds, random: np.random.Generator) -> Wording:
+    """A meaning, with no words, from which a tile can teach something."""
+    labels = set(land.unique().tolist())
+    present = [bit for bit in kinds.bits if bit in labels]
+    draw = random.random()
+    if draw < FARMLAND_SHARE or (ALL_FARMLAND in labels and not present):
+        return Wording("", is_understood=random.random() > NONSENSE_SHARE)
+    if draw < FARMLAND_SHARE + PRESENT_KIND_SHARE and present:
+        return Wording("", int(random.choice(present)))
+    count = random.choice([0, 1, 2, 3], p=[0.04, 0.6, 0.26, 0.1])
+    # Half of the kinds that are named are on the tile, however many the model knows.
+    pools = [present if present and random.random() < 0.5 else kinds.bits for _ in range(count)]
+    named = sum({int(random.choice(pool)) for pool in pools}, NOTHING)
+    return Wording("", ALL_FARMLAND - named if named and random.random() < 0.5 else named)
 
 
-def _as_from_a_drone(tile: LabelledTile, random: np.random.Generator) -> LabelledTile:
-    """An aerial view with made-up detail, another camera's colours and often a site's outline."""
-    canvas = Canvas.of(tile.rgb, tile.is_farmland, random)
-    paint = make_up if canvas.chance(MADE_UP_SHARE) else alter
-    paint(canvas)
-    has_data = tile.is_labelled
-    if canvas.chance(SMALL_SITE_SHARE):
-        has_data = has_data & flown_area(canvas)
-    rgb = photographed(canvas, has_data)
-    rgb[~has_data] = GAP_COLOUR
-    return LabelledTile(rgb, canvas.fields > 0, has_data)
+def _cropped(
+    tile: dict[str, Tensor], crop_px: int | None, random: np.random.Generator
+) -> dict[str, Tensor]:
+    """A part around a labelled patch. Its features have seen the whole tile, as they do in use."""
+    tile_px = tile["land"].shape[-1]
+    if not crop_px or crop_px >= tile_px:
+        return tile
+    patches = tile["taps"].shape[-1]
+    patch_px = tile_px // patches
+    side = crop_px // patch_px
+    labelled = torch.nonzero(tile["land"][::patch_px, ::patch_px] != UNLABELLED).numpy()
+    centre = random.choice(labelled) if len(labelled) else np.zeros(2, int)
+    top, left = (centre - side // 2).clip(0, patches - side).tolist()
+
+    def part(name: str, step: int) -> Tensor:
+        return tile[name][..., top * step :, left * step :][..., : side * step, : side * step]
+
+    pixels = {name: part(name, patch_px) for name in ("pixels", "land")}
+    return {**tile, **pixels, "taps": part("taps", 1)}

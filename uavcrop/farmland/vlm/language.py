@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uavcrop.farmland.vlm.dense import normalised
-from uavcrop.farmland.vlm.options import ModelConfig
+from uavcrop.farmland.vlm.options import IMAGE_PLACE, ModelConfig
 from uavcrop.runtime.weights import load_pretrained, load_tokenizer
 
 ANSWER = " It is"
@@ -18,7 +18,7 @@ ANSWER = " It is"
 
 
 class LanguageBranch(nn.Module):
-    """Reads a tile and a prompt, and gives its hidden state at [SEG] as the text embedding.
+    """Reads a prompt, and perhaps a tile. Its hidden state at [SEG] is the text embedding.
 
     Args:
         config: The language model, its conversation template and its LoRA settings.
@@ -32,6 +32,8 @@ class LanguageBranch(nn.Module):
         self.tokenizer = load_tokenizer(name)
         self.backbone = load_pretrained(transformers.AutoModelForImageTextToText, name, dtype=dtype)
         self.backbone.requires_grad_(False)
+        decoder = self.backbone.get_decoder()
+        decoder.layers = decoder.layers[: config.language_layers]
         self._add_lora()
         # [SEG] is two rows of our own, so the embedding matrices stay frozen and unsaved.
         self.seg_input = _mean_row(self.backbone.get_input_embeddings())
@@ -57,57 +59,69 @@ class LanguageBranch(nn.Module):
         tokens = self.backbone.get_image_features(pixels.to(self.backbone.dtype)).pooler_output
         return torch.stack(list(tokens))
 
-    def forward(self, image_tokens: Tensor, prompts: Sequence[str]) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, prompts: Sequence[str], image_tokens: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The text embedding (batch, channels), and the cross-entropy of the reply.
 
         Args:
-            image_tokens: The result of `image_tokens`.
-            prompts: One for each tile.
+            prompts: Any number.
+            image_tokens: The result of `image_tokens` for each, if the template has an image.
         """
         answer = self._tokens(ANSWER)
+        images = [None] * len(prompts) if image_tokens is None else list(image_tokens)
         conversations = [
             self._conversation(image, prompt, answer)
-            for image, prompt in zip(image_tokens, prompts, strict=True)
+            for image, prompt in zip(images, prompts, strict=True)
         ]
-        # Padding comes last, where causal attention never looks.
-        padded = nn.utils.rnn.pad_sequence(conversations, batch_first=True)
-        decoder = self.backbone.get_decoder()
-        output = decoder(inputs_embeds=padded.to(self.backbone.dtype), use_cache=False)
-
         # The reply's states: the one before the answer, those of its words, and [SEG]'s.
         reply_length = len(answer) + 2
-        replies = []
-        for states, conversation in zip(output.last_hidden_state, conversations, strict=True):
-            end = len(conversation)
-            replies.append(states[end - reply_length : end])
-        reply = torch.stack(replies)
+        reply = torch.stack([states[-reply_length:] for states in self._states(conversations)])
 
         loss = self._reply_loss(reply[:, :-1], answer)
         embedding = functional.layer_norm(reply[:, -1].float(), [self.channels])
         return embedding, loss
+
+    def _states(self, conversations: list[Tensor]) -> Sequence[Tensor]:
+        """Each one's last hidden states. They go end to end, as padding would double the work."""
+        lengths = [len(conversation) for conversation in conversations]
+        device = self.seg_input.device
+        positions = torch.cat([torch.arange(length, device=device) for length in lengths])
+        places = torch.arange(len(positions), device=device)
+        # A token sees those from the start of its own conversation up to itself.
+        is_seen = (places >= (places - positions)[:, None]) & (places <= places[:, None])
+        mask = torch.where(is_seen, 0, torch.finfo(self.backbone.dtype).min)
+        output = self.backbone.get_decoder()(
+            inputs_embeds=torch.cat(conversations)[None].to(self.backbone.dtype),
+            attention_mask=mask[None, None].to(self.backbone.dtype),
+            position_ids=positions[None],
+            use_cache=False,
+        )
+        return list(output.last_hidden_state[0].split(lengths))
 
     def _add_lora(self) -> None:
         adapter = LoraConfig(
             r=self.config.lora_rank,
             lora_alpha=self.config.lora_alpha,
             lora_dropout=self.config.lora_dropout,
-            target_modules=["q_proj", "v_proj"],
+            target_modules=list(self.config.lora_targets),
         )
         inject_adapter_in_model(adapter, self.backbone.get_decoder())
         for parameter in self.backbone.parameters():
             if parameter.requires_grad:
                 parameter.data = parameter.data.float()  # small updates vanish in bfloat16
 
-    def _conversation(self, image: Tensor, prompt: str, answer: Tensor) -> Tensor:
+    def _conversation(self, image: Tensor | None, prompt: str, answer: Tensor) -> Tensor:
         """The embeddings (tokens, channels) of the filled template, the answer and [SEG]."""
-        before_image, rest = self.config.template.split("{image}")
+        before_image, _, rest = self.config.template.rpartition(IMAGE_PLACE)
         before_prompt, after_prompt = rest.split("{prompt}")
         # The user's words stay words, even when they spell a control token.
         words = self._tokens(prompt, split_special_tokens=True)
         words = words[-self.config.max_prompt_tokens :]
         text = torch.cat([self._tokens(before_prompt), words, self._tokens(after_prompt), answer])
         embed = self.backbone.get_input_embeddings()
-        parts = [embed(self._tokens(before_image)), image, embed(text), self.seg_input[None]]
+        parts = [] if image is None else [embed(self._tokens(before_image)), image]
+        parts += [embed(text), self.seg_input[None]]
         return torch.cat([part.float() for part in parts])
 
     def _reply_loss(self, states: Tensor, answer: Tensor) -> Tensor:

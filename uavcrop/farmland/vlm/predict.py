@@ -1,5 +1,6 @@
-"""The probability of farmland over a grid of any size, from overlapping tiles."""
+"""The probability of what each prompt asks for, over a grid of any size, from overlapping tiles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from uavcrop.farmland.vlm.model import UgffVlm
 from uavcrop.farmland.vlm.options import PLAIN_PROMPT
+from uavcrop.farmland.vlm.words import embedded
 from uavcrop.geo.grid import Grid
 from uavcrop.geo.overlapping import Blend
 from uavcrop.io.imagery.picture import Picture
@@ -21,21 +23,9 @@ class Probabilities:
     """What the model makes of a whole scene."""
 
     values: np.ndarray
-    """float32 (rows, cols) from 0 to 1. It is 0 where no tile had data."""
+    """float32 (prompts, rows, cols) from 0 to 1. It is 0 where no tile had data."""
     confidence: float | None
-    """UGAA's, averaged over the tiles. None for a model without UGAA."""
-
-
-def full_prompt(description: str | None) -> str:
-    """The description, followed by the request that the model was trained on.
-
-    Args:
-        description: The user's words or a scene's caption, if any.
-    """
-    description = (description or "").strip()
-    if description.endswith(PLAIN_PROMPT):
-        return description
-    return f"{description} {PLAIN_PROMPT}".strip()
+    """UGAA's, averaged over the tiles and prompts. None for a model without UGAA."""
 
 
 def channels_first(rgb: np.ndarray) -> Tensor:
@@ -52,7 +42,7 @@ def predict(
     model: UgffVlm,
     picture: Picture,
     grid: Grid,
-    prompt: str = PLAIN_PROMPT,
+    prompts: Sequence[str] = (PLAIN_PROMPT,),
     progress: Progress = silent,
 ) -> Probabilities:
     """Run the model on every tile that has data, and blend the answers.
@@ -61,21 +51,28 @@ def predict(
         model: In evaluation mode.
         picture: The image.
         grid: The ground to cover, at the model's resolution.
-        prompt: All that the language model is to read.
+        prompts: Each is all that the language model is to read for one answer.
         progress: Who hears of the progress.
     """
     device = device_of(model)
-    blend = Blend(grid.window, model.config.tile_px)
-    confidences = []
+    config = model.config
+    texts: list[dict[str, Tensor]] = [{}] * len(prompts)
+    if config.language and not config.language_sees_image:
+        texts = [{"text": embedding[None]} for embedding in embedded(model, prompts)]
+
+    blend = Blend(grid.window, config.tile_px, len(prompts))
+    confidences: list[float] = []
     for window in tracked(blend.windows, "Farmland", progress):
         rgb, has_data = read_tile(picture, grid.part(window))
         if not has_data.any():
             continue
-        pixels = channels_first(rgb)[None].to(device)
         with mixed_precision(device):
-            prediction = model({"pixels": pixels}, [prompt])
-        blend.add(window, prediction.logits.sigmoid().cpu().numpy())
-        if prediction.confidence is not None:
-            confidences.append(float(prediction.confidence))
+            features = model.frozen_features(channels_first(rgb)[None].to(device))
+            answers = [
+                model(features | text, [prompt])
+                for text, prompt in zip(texts, prompts, strict=True)
+            ]
+        blend.add(window, torch.cat([each.logits for each in answers]).sigmoid().cpu().numpy())
+        confidences += [float(each.confidence) for each in answers if each.confidence is not None]
     confidence = float(np.mean(confidences)) if confidences else None
-    return Probabilities(blend.finish()[0], confidence)
+    return Probabilities(blend.finish(), confidence)

@@ -1,4 +1,4 @@
-"""`vlm-segment`: an image and a description to a farmland mask on the image's grid."""
+"""`vlm-segment`: an image and a prompt to a mask on the image's grid."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,8 +11,10 @@ import numpy as np
 from uavcrop.farmland.vlm.checkpoint import checkpoint_file, load_checkpoint, read_description
 from uavcrop.farmland.vlm.colours import picture_for
 from uavcrop.farmland.vlm.edges import EdgeFitter
+from uavcrop.farmland.vlm.kinds import Kinds
 from uavcrop.farmland.vlm.options import ModelConfig, VlmOptions
-from uavcrop.farmland.vlm.predict import full_prompt, predict
+from uavcrop.farmland.vlm.predict import predict
+from uavcrop.farmland.vlm.prompts import understood
 from uavcrop.farmland.writing import EvidenceFile, MaskResult, MaskTile, write_mask
 from uavcrop.geo.grid import Grid
 from uavcrop.geo.outlines import outline
@@ -45,6 +47,8 @@ class VlmResult(MaskResult):
     """The pixel size that the network saw, in metres. None for a picture of unknown scale."""
     prompt: str
     """All that the language model read."""
+    understood_as: str
+    """What it took that to ask for, such as `vineyard` or `farmland without grass`."""
 
 
 class _WorkingGrid(NamedTuple):
@@ -66,15 +70,15 @@ def vlm_segment(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> VlmResult:
-    """Write 1 for farmland, 0 for other land and 255 for no data, on the image's grid.
+    """Write 1 for what the prompt asks for, 0 for the rest and 255 for no data.
 
     Args:
         image: An orthomosaic, or a plain picture.
-        output: The GeoTIFF to write.
-        prompt: A description of the farmland in the image.
+        output: The GeoTIFF to write, on the image's grid.
+        prompt: An instruction, such as "Segment the vineyards.", or a description of the image.
         checkpoint: A folder that `vlm_train` wrote. None is the shipped model.
-        probabilities: A GeoTIFF to write, of each pixel's probability of being farmland.
-        polygons: A vector file to write, of the farmland's outlines.
+        probabilities: A GeoTIFF to write, of each pixel's probability of being in the mask.
+        polygons: A vector file to write, of the mask's outlines.
         pixel_m: The pixel size of a picture that has no georeference, in metres.
         device: `auto`, `cpu`, `cuda` or `mps`.
         overwrite: Whether to replace outputs that exist.
@@ -96,17 +100,18 @@ def vlm_segment(
     working = _working_grid(image, config, options.pixel_m)
     torch_device = pick_device(options.device)
 
-    prompt = full_prompt(options.prompt)
     inputs = [*image.paths, checkpoint_file(options.checkpoint)]
-    provenance = record("vlm-segment", inputs, prompt=prompt, resolution_m=working.resolution_m)
     outputs = [output, probabilities_path, polygons_path]
     with staged(outputs, inputs, overwrite=overwrite) as staging:
         picture = picture_for(image, config)
         with out_of_memory_as_error(torch_device):
             model = load_checkpoint(options.checkpoint, torch_device)
-            found = predict(model, picture, working.grid, prompt, progress)
+            asked = understood(model, options.prompt)
+            found = predict(model, picture, working.grid, [asked.text], progress)
 
-        source = _as_raster(found.values, working.grid, staging.scratch / "probability.tif")
+        resolution_m = working.resolution_m
+        provenance = record("vlm-segment", inputs, prompt=asked.text, resolution_m=resolution_m)
+        source = _as_raster(found.values[0], working.grid, staging.scratch / "probability.tif")
         evidence = None
         if probabilities_path:
             evidence = EvidenceFile(staging[probabilities_path], "probability", "float32")
@@ -115,26 +120,29 @@ def vlm_segment(
         pixels = write_mask(staging[output], image.grid, tiles, provenance, evidence)
         require(pixels.with_data, f"{image} holds no data.")
         if polygons_path:
-            outlines = _outlines(found.values, picture, working.grid)
+            outlines = _outlines(found.values[0], picture, working.grid)
             write_table(outlines, staging[polygons_path], provenance)
 
     share = pixels.farmland / pixels.with_data
-    return VlmResult(output, share, found.confidence, working.resolution_m, prompt)
+    wanted = Kinds(config.kinds).in_words(asked.wanted)
+    return VlmResult(output, share, found.confidence, resolution_m, asked.text, wanted)
 
 
 def check_model(image: Image, options: VlmOptions) -> None:
-    """Refuse a missing checkpoint, backbone or device, or too large an image, before any work.
+    """Refuse a missing model or device, a prompt that cannot be followed, or too large an image.
 
     Args:
         image: The image that the model is to see.
-        options: The checkpoint and the device.
+        options: The checkpoint, the prompt and the device.
     """
     config, _ = read_description(options.checkpoint)
     _working_grid(image, config, options.pixel_m)
-    pick_device(options.device)
+    device = pick_device(options.device)
     model_folder(config.dense_model)
     if config.language:
         model_folder(config.language_model)
+    if options.prompt:
+        understood(load_checkpoint(options.checkpoint, device), options.prompt)
 
 
 def _working_grid(image: Image, config: ModelConfig, pixel_m: float | None) -> _WorkingGrid:
