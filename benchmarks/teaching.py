@@ -14,7 +14,7 @@ from uavcrop.accuracy.masks import MaskScores, count_pixels
 
 SEASON = api.SampleSeason(hectares=4, res_m=0.25, density=15, months=(6, 7), seed=3)
 # Far shorter than the default, so that it takes minutes on a processor.
-RECIPE = api.Recipe(steps=30, batch_size=2, warmup_steps=5, cached_views=12)
+RECIPE = api.Recipe(steps=30, warmup_steps=5, cached_views=12)
 WORKING_PIXEL_M = 0.35  # the shipped model's, so that before and after see the same pixels
 
 
