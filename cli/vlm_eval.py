@@ -27,7 +27,7 @@ def command(
     reading: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Score UGFF-VLM on labelled scenes, for all farmland and for each kind."""
+    """Score UGFF-VLM on labelled scenes, kind by kind."""
     from uavcrop.farmland.vlm.evaluate import vlm_eval
     from uavcrop.io.provenance import plain
 

@@ -26,7 +26,7 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Find the farmland in a colour image, or one kind of it, with UGFF-VLM."""
+    """Find farmland or its kinds in an image, with UGFF-VLM."""
     image = open_and_show(images, georeferenced=False, **reading)
     # This import takes seconds, so a mistake in the image is reported first.
     from uavcrop.farmland.vlm.segment import vlm_segment

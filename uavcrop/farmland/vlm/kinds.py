@@ -3,16 +3,21 @@
 A label is the set of kinds that a field may be, and a request is the set that is wanted.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from torch import Tensor
 
-from uavcrop.geo.grid import Grid
-from uavcrop.learning.scenes import Scene
 from uavcrop.runtime.errors import require
 from uavcrop.vocabulary.classes import name_key
+
+if TYPE_CHECKING:  # the network must import without GDAL
+    from uavcrop.geo.grid import Grid
+    from uavcrop.learning.scenes import Scene
 
 MOST_KINDS = 62  # with `THE_REST`, the bits of a positive int64
 THE_REST = 1 << MOST_KINDS
@@ -35,7 +40,7 @@ class Kinds:
     """As the labels spell them."""
 
     @classmethod
-    def shown_in(cls, scenes: Sequence[Scene]) -> "Kinds":
+    def shown_in(cls, scenes: Sequence[Scene]) -> Kinds:
         """Those that some field of the `scenes` is known to be."""
         labels = [label for scene in scenes for label in scene.kinds_in_view() if label]
         names = {name_key(label): label for label in labels if EITHER not in label}
