@@ -1,5 +1,6 @@
 """Labelled scenes, which networks learn from and are scored on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -161,7 +162,7 @@ def mosaic_scene(
     margin = SURVEYED_MARGIN * np.sqrt(np.median(shapely.area(outlines)))
     surveyed = shapely.convex_hull(shapely.geometrycollections(outlines)).buffer(margin)
     unsure = [*scene.unsure, footprint - surveyed]
-    overview = grid.coarser(max(max(grid.shape) / PREVIEW_SIDE, 1))
+    overview = _overview(grid)
     known = _window_on(grid, overview.part(_window_around(burn([surveyed], overview))))
     return replace(scene, grid=grid.part(known), unsure=gpd.GeoSeries(unsure))
 
@@ -194,7 +195,7 @@ def masked_scenes(image: Image, mask_path: Path) -> list[Scene]:
     mask = open_mask(mask_path, image.crs_for(mask_path))
     mask.require_overlap(grid, image)
     shared = grid.part(_window_on(grid, mask.grid))
-    overview = shared.coarser(max(max(shared.shape) / PREVIEW_SIDE, 1))
+    overview = _overview(shared)
     picture = Picture.natural(image)
     _, has_data = picture.read(overview)
     values = mask.read(overview, nearest=True)[0]
@@ -243,17 +244,28 @@ def hold_out(scenes: list[Scene], share: float) -> SceneSplit:
 def _sparing_rare_kinds(scenes: Sequence[Scene], held: set[int]) -> set[int]:
     """Each held scene gives way to the nearest without which the most kinds can be learnt."""
     kinds = [set(scene.kinds_in_view()) for scene in scenes]
-    taken: set[int] = set()
+    scenes_with = Counter(kind for of_scene in kinds for kind in of_scene)
+    free = set(range(len(scenes)))
+
+    def lost_with(position: int) -> int:
+        return sum(scenes_with[kind] == 1 for kind in kinds[position])
+
     for wanted in sorted(held):
-        free = sorted(set(range(len(scenes))) - taken, key=lambda other: abs(other - wanted))
-        left = [set().union(*(kinds[other] for other in free if other != one)) for one in free]
-        taken.add(free[int(np.argmax([len(each) for each in left]))])
-    return taken
+        chosen = wanted
+        if wanted not in free or lost_with(wanted):
+            _, _, chosen = min((lost_with(other), abs(other - wanted), other) for other in free)
+        free.remove(chosen)
+        scenes_with.subtract(kinds[chosen])
+    return set(range(len(scenes))) - free
 
 
 def _numbered(outlines: gpd.GeoSeries, grid: Grid) -> np.ndarray:
     nearby = np.sort(outlines.sindex.query(shapely.box(*grid.bounds)))
     return np.asarray(np.r_[0, nearby + 1][burn(outlines.iloc[nearby].to_numpy(), grid)])
+
+
+def _overview(grid: Grid) -> Grid:
+    return grid.coarser(max(max(grid.shape) / PREVIEW_SIDE, 1))
 
 
 def _strips(grid: Grid) -> list[Grid]:

@@ -137,7 +137,8 @@ class UgffVlm(nn.Module):
         match = MATCH_GAIN * torch.stack(products).sum(dim=0).mean(dim=1, keepdim=True)
         match = functional.interpolate(match.float(), pixels.shape[2:], mode="bilinear")
         logits = self.decoder(products, pixels) + match.squeeze(1)
-        return Prediction(logits, language_loss, confidence, self.tutor(torch.cat(taps, dim=1)))
+        land_logits = self.tutor(torch.cat(taps, dim=1)) if self.training else None
+        return Prediction(logits, language_loss, confidence, land_logits)
 
     def read(
         self, prompts: Sequence[str], image_tokens: Tensor | None = None

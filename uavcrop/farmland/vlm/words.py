@@ -11,7 +11,7 @@ from torch.utils.data import Dataset
 
 from uavcrop.farmland.vlm.kinds import Kinds
 from uavcrop.farmland.vlm.meaning import embedding_of, wording_of
-from uavcrop.farmland.vlm.model import UgffVlm
+from uavcrop.farmland.vlm.model import UgffVlm, frozen
 from uavcrop.farmland.vlm.wordings import Wording, Wordings, instruction_for
 from uavcrop.learning.loop import Trainer
 from uavcrop.learning.options import Recipe
@@ -46,7 +46,9 @@ def teach_words(model: UgffVlm, trainer: Trainer, recipe: Recipe) -> None:
     )
     for number in range(MOST_ROUNDS):
         lessons = _Lessons(Wordings(kinds, recipe.seed + number))
-        trainer.earlier_stage(f"words-{number}", recipe).fit(_Reader(model), lessons, objective)
+        # No reply is learnt, and several devices refuse a weight that gets no gradient.
+        with frozen([nn.ParameterList([model.language.seg_output])]):
+            trainer.earlier_stage(f"words-{number}", recipe).fit(_Reader(model), lessons, objective)
         misread = _misread(model, simplest)
         if not misread:
             return
@@ -94,7 +96,7 @@ class _Reader(nn.Module):
 
     def forward(self, prompts: Sequence[str], embeddings: Tensor) -> Tensor:
         language, meaning = self.parts
-        state, _ = language(prompts)  # no reply is ever written, so none is learnt
+        state, _ = language(prompts)
         answers = ((embeddings + 1) / 2).clamp(DOUBT, 1 - DOUBT)
         losses = functional.binary_cross_entropy_with_logits(
             meaning(state).float(), answers, reduction="none"
