@@ -9,7 +9,7 @@ from shapely import affinity
 
 from tests.builders import UTM, plot, transform
 from uavcrop.geo.grid import Grid
-from uavcrop.geo.outlines import outline
+from uavcrop.geo.outlines import _coverage, outline
 from uavcrop.geo.polygons import burn
 
 GRID = Grid(CRS(UTM), transform(), 300, 300)
@@ -79,3 +79,16 @@ def test_a_field_within_a_field_fills_its_hole():
     inner = affinity.rotate(plot(100, 120, 200, 180), 30)
     outer, found = sorted(outlined(1 + burn([inner], GRID)), key=shapely.area, reverse=True)
     assert shapely.Polygon(outer.interiors[0]).equals(found)
+
+
+def test_sides_that_cross_at_a_slight_angle_lose_no_patch():
+    shared = [
+        (684.0313131514703, 774.1660702934954),
+        (683.9434434633299, 769.3074124888707),
+        (684.1389018937592, 1010.5500078515133),
+        (681.737766670828, 1024),
+    ]
+    west = [(343, 1024), (343, 686), (682.0612696155804, 685.6044568119855)]
+    east = [(1024, 1024), (1024, 684), (685.196450927537, 684.1982600574745)]
+    shapes = np.array([shapely.Polygon(shared + side) for side in (west, east)])
+    assert shapely.area(_coverage(shapes)) == pytest.approx(shapely.area(shapes), abs=10)

@@ -27,6 +27,7 @@ CORNER_REACH_PX = 12  # two sides are drawn on by at most this much, to meet
 STEP_PX = 1.5  # sides that do not meet, and lie this far apart, are joined by a step
 WORN_STEPS = 8  # networks round corners off, so a side's ends have no say in where it lies
 STAY_WEIGHT = 0.2  # keeps the meeting of parallel lines where it was, in pixels of a line's length
+SNAP_PX = 1e-6  # with none, GEOS can lose a whole patch where two sides cross at a slight angle
 
 Place = tuple[int, int]
 
@@ -84,9 +85,12 @@ def _regular(shapes: np.ndarray, labels: np.ndarray) -> np.ndarray:
         )
         if len(shell_points) > 2:
             regular[patch] = shapely.Polygon(shell_points, [h for h in hole_points if len(h) > 2])
-    regular = only_polygons(shapely.transform(regular, lambda xy: xy.clip(0, labels.shape[::-1])))
-    # The two sides of a thin bank are fitted apart, and may cross.
-    return np.asarray(shapely.coverage_clean(regular, snapping_distance=0))
+    return _coverage(shapely.transform(regular, lambda xy: xy.clip(0, labels.shape[::-1])))
+
+
+def _coverage(shapes: np.ndarray) -> np.ndarray:
+    """The two sides of a thin bank are fitted apart, and may cross."""
+    return np.asarray(shapely.coverage_clean(only_polygons(shapes), snapping_distance=SNAP_PX))
 
 
 class _Network:
