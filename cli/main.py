@@ -68,6 +68,9 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 TERMINATED = 143
 
+COLLECT_AFTER = 200_000
+"""New objects. After Python's usual 700, a tenth of the imports' time goes on collecting."""
+
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -106,6 +109,7 @@ def main(quiet: bool) -> None:
     """Turn drone flights into maps of parcels and crops."""
     show_messages(quiet=quiet)
     set_up_threads()
+    gc.set_threshold(COLLECT_AFTER)
     atexit.register(gc.freeze)  # Python would spend a second on collecting the libraries' objects
     if threading.current_thread() is threading.main_thread():  # unwinding clears the scratch files
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))

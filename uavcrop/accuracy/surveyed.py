@@ -8,7 +8,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 from uavcrop.accuracy.areas import area_table
 from uavcrop.accuracy.confusion import Accuracy
@@ -175,7 +175,7 @@ def _was_trained_on(crop_map: CropMap, points: pd.DataFrame) -> bool:
     class_m2 = pd.Series(crop_map.counted_m2).groupby(crop_map.crops)
     chances = (observed_m2.transform("sum") / class_m2.transform("sum")).fillna(1)
     count = crop_map.is_observed[rows].sum()
-    return bool(binom.sf(count - 1, len(rows), chances[rows].mean()) < BY_CHANCE)
+    return bool(bdtrc(count - 1, len(rows), chances[rows].mean()) < BY_CHANCE)  # a binomial tail
 
 
 def _notes_on_gaps(survey: DrawnSurvey, blank: int, unvisited_ha: pd.Series) -> list[str]:

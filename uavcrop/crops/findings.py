@@ -13,7 +13,6 @@ from uavcrop.crops.comparison.periods import periods_of, season_so_far, study
 from uavcrop.crops.crop_map import map_notes, sample_notes, vanished_crop_notes
 from uavcrop.crops.dataset import Dataset
 from uavcrop.crops.growth import HEIGHT, Growth
-from uavcrop.crops.kinds import parcel_kinds
 from uavcrop.crops.model import CropModel
 from uavcrop.crops.options import CompareOptions, ModelOptions
 from uavcrop.crops.structure.calendar import Calendar
@@ -115,6 +114,8 @@ def from_model(saved: SavedModel, corrections: gpd.GeoDataFrame | None = None) -
 
 def from_looks(dataset: Dataset, seed: int) -> Findings:
     """Group the parcels by how they look, for someone who is about to sample them."""
+    from uavcrop.crops.kinds import parcel_kinds  # its scikit-learn takes long to import
+
     notes = [
         "There are no samples yet, so the parcels have no crops. Plan where to go with "
         "`uavcrop survey`, fill in what you see, name that file as `samples`, and run again."

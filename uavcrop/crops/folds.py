@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedKFold
 
 from uavcrop.crops.examples import Examples
 
@@ -29,11 +28,13 @@ def can_be_validated(examples: Examples) -> np.ndarray:
 
 
 def _stratified(strata: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    # StratifiedKFold wants a member of each stratum for every fold. Stand-ins make up the number.
-    names, sizes = np.unique(strata, return_counts=True)
-    padded = np.r_[strata, np.repeat(names, np.maximum(folds - sizes, 0))]
-    splitter = StratifiedKFold(folds, shuffle=True, random_state=seed % 2**32)
-    fold_of = np.empty(len(padded), int)
-    for fold, (_, held_out) in enumerate(splitter.split(padded, padded)):
-        fold_of[held_out] = fold
-    return fold_of[: len(strata)]
+    """Each stratum is dealt round the folds, at least once, from where the last one ended."""
+    random = np.random.RandomState(seed % 2**32)  # whose draws no release of numpy changes
+    fold_of = np.empty(len(strata), int)
+    dealt = 0
+    for stratum in pd.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        hand = (dealt + np.arange(max(len(members), folds))) % folds
+        fold_of[members] = random.permutation(np.sort(hand))[: len(members)]
+        dealt += len(hand)
+    return fold_of

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.stats import median_abs_deviation
+from scipy.special import ndtri
 
 from uavcrop.crops.dataset import split_name
 from uavcrop.crops.examples import Examples
@@ -166,7 +166,7 @@ def _limits(to_next: np.ndarray, examples: Examples) -> np.ndarray:
         by_chance = LOG_DISTANCE_NOISE / np.sqrt(own.sum())
         if excess > by_chance:  # shrunk as by James and Stein, which keeps a clear excess whole
             usual[own] += excess * (1 - (by_chance / excess) ** 2)
-    deviation = median_abs_deviation(logs, scale="normal")
+    deviation = np.median(np.abs(logs - np.median(logs))) / ndtri(0.75)  # as of a normal one
     tolerance = max(np.log(MIN_TOLERANCE), TOLERANCE_DEVIATIONS * deviation)
     unit_count = examples.units.max() + 1
     doubt = 1 + 2 / np.sqrt(unit_count)  # few samples show too little of a crop

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import StandardScaler
 
 
 @dataclass(frozen=True)
@@ -20,10 +18,11 @@ class Scaling:
 
     @classmethod
     def fit(cls, values: np.ndarray) -> Scaling:
-        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-        scaler = StandardScaler().fit(imputer.fit_transform(values))
-        spread = np.where(scaler.var_ > 0, scaler.scale_, np.inf)
-        return cls(imputer.statistics_.astype(np.float32), spread.astype(np.float32))
+        gaps = np.isnan(values)
+        centre = np.nanmedian(np.where(gaps.all(axis=0), 0, values), axis=0)
+        filled = np.where(gaps, centre, values)
+        spread = np.where(np.ptp(filled, axis=0) > 0, filled.std(axis=0, dtype=float), np.inf)
+        return cls(centre.astype(np.float32), spread.astype(np.float32))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """Standard deviations from the median; 0 in gaps."""
