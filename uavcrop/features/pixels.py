@@ -94,7 +94,7 @@ def strip_features(
     _, width = shape_of(bands)
     if recipe.indices:
         core = np.s_[top + halo : bottom + halo, halo : width - halo]
-        positive = {name: np.maximum(band[core], 0) for name, band in bands.items()}
+        positive = {name: band[core].clip(0, np.inf) for name, band in bands.items()}
         for number, index in enumerate(recipe.indices):
             with np.errstate(all="ignore"):  # a user's formula may divide by 0
                 values = vegetation_index(index, positive)

@@ -124,7 +124,7 @@ def _plants(split: PlantSplit, bands: Bands, core: Window) -> np.ndarray:
 
 
 def _positive(bands: Bands, top: int, bottom: int) -> Bands:
-    return {name: np.maximum(band[top:bottom], 0) for name, band in bands.items()}
+    return {name: band[top:bottom].clip(0, np.inf) for name, band in bands.items()}
 
 
 def _measure_bands(

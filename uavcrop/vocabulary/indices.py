@@ -7,6 +7,7 @@ camera. The rest are measured when asked for. The manual's methods give their so
 from __future__ import annotations
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
@@ -43,7 +44,7 @@ TWINS = {"sr": "rvi"}
 
 
 def _divided(numerator: Array, denominator: Array, least: float = MIN_SUM) -> Array:
-    return numerator / denominator.clip(min=least)
+    return numerator / denominator.clip(least, math.inf)  # numpy is slower with one bound
 
 
 def _normalised_difference(first: Array, second: Array) -> Array:

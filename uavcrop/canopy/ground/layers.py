@@ -139,7 +139,8 @@ def _layers(
         cells[kept] = cell
         # The sample is drawn by position, so that it is the same in any order and any tile.
         is_sampled = (point["x"] * 7 + point["y"] * 13) % 64 < 64 * sampled_share
-        parts[kept] = int(down * PARTS) * PARTS + int(across * PARTS) if is_sampled else -1
+        parts[kept] = int(down * PARTS) * PARTS + int(across * PARTS)
+        parts[kept] |= is_sampled - 1  # -1 if it is not. A branch here could not be foreseen
         heights[kept] = point["z"] * 0.001 - tilt
         lowest[cell] = min(lowest[cell], heights[kept])
         kept += 1

@@ -21,6 +21,9 @@ UNCLASSIFIED_CLASS = 1
 GROUND_CLASS = 2
 LOW_NOISE_CLASS = 7
 HIGH_NOISE_CLASS = 18
+FIRST_WIDE_FORMAT = 6
+PACKED_CLASSES = 32
+"""Earlier point formats keep the class in the low five bits of the byte of flags."""
 
 KIND_OF_CLASS = np.full(256, OTHER, np.uint8)
 KIND_OF_CLASS[GROUND_CLASS] = GROUND
@@ -115,15 +118,26 @@ def as_points(chunk: Chunk, positions: Scaled, origin: np.ndarray) -> np.ndarray
         positions: Their x, y and z, which scale to working metres.
         origin: The x, y and z that records count from, in metres.
     """
-    kinds = KIND_OF_CLASS[np.asarray(chunk.classification)]
-    kinds[np.asarray(chunk.withheld) > 0] = OUTLIER
+    # The kernel takes the class and the flag out of their bytes, for a third of laspy's time.
+    flag = chunk.withheld
+    is_packed = chunk.point_format.id < FIRST_WIDE_FORMAT
+    classes = flag.array if is_packed else np.asarray(chunk.classification)
+    kind_of_byte = np.resize(KIND_OF_CLASS[: PACKED_CLASSES if is_packed else None], 256)
     points = np.zeros(len(chunk), POINT)
-    _fill(points, positions, kinds, origin)
+    _fill(points, positions, origin, classes, kind_of_byte, flag.array, flag.bit_mask)
     return points
 
 
 @kernel
-def _fill(points: np.ndarray, positions: Scaled, kinds: np.ndarray, origin: np.ndarray) -> None:
+def _fill(
+    points: np.ndarray,
+    positions: Scaled,
+    origin: np.ndarray,
+    classes: np.ndarray,
+    kind_of_byte: np.ndarray,
+    flags: np.ndarray,
+    withheld: int,
+) -> None:
     (x, y, z), scales, offsets = positions
     for i in range(len(points)):
         east = (x[i] * scales[0] + offsets[0] - origin[0]) * 1000
@@ -134,7 +148,7 @@ def _fill(points: np.ndarray, positions: Scaled, kinds: np.ndarray, origin: np.n
             point["x"] = np.rint(east)
             point["y"] = np.rint(north)
             point["z"] = np.rint(up)
-            point["kind"] = kinds[i]
+            point["kind"] = OUTLIER if flags[i] & withheld else kind_of_byte[classes[i]]
         else:
             point["kind"] = OUTLIER
 

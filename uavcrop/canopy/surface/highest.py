@@ -18,8 +18,8 @@ TOP_LAYER_DEVIATIONS = 4.0
 
 _COUNTS = np.arange(1, 4097)
 _BLOM = special.ndtri((_COUNTS - 0.375) / (_COUNTS + 0.25))
-EXPECTED_MAXIMUM = np.append(0, _BLOM).astype(np.float32)
-"""Of n draws from a standard normal distribution, by Blom's formula."""
+EXPECTED_MAXIMUM = np.append(np.nan, _BLOM).astype(np.float32)
+"""Of n draws from a standard normal distribution, by Blom's formula. Of none it is NaN."""
 
 # How tall a return may be against the crop beside it, and still be part of it. They were chosen
 # by trial on synthetic terraces, to keep most of a crop and little of a sloping bank.
@@ -57,7 +57,8 @@ def canopy_tile(task: CanopyTask) -> tuple[np.ndarray, np.ndarray | None]:
     """
     frame = task.slices.frame
     points = task.slices.load()
-    tops, highest, cells = _tops(points, frame, task.surface, task.noise_m, EXPECTED_MAXIMUM)
+    cells, heights = _placed(points, frame, task.surface)
+    tops = _tops(cells, heights, frame, task.noise_m, EXPECTED_MAXIMUM)
     if task.riser_reach:
         over_foot = heights_over_foot(points, cells, frame, task.surface)
         at_step = np.isfinite(over_foot)
@@ -66,7 +67,8 @@ def canopy_tile(task: CanopyTask) -> tuple[np.ndarray, np.ndarray | None]:
     canopy = _filled(tops, task.reach, np.isnan(tops))
     if task.tin:
         measured = np.isfinite(tops)
-        on_triangles = triangulated(points[highest[measured]], tops[measured], frame, task.reach)
+        highest = _highest_points(cells, heights, tops.size)[measured.ravel()]
+        on_triangles = triangulated(points[highest], tops[measured], frame, task.reach)
         canopy = np.where(np.isnan(on_triangles) | np.isnan(canopy), canopy, on_triangles)
 
     core = np.s_[task.halo : -task.halo, task.halo : -task.halo]
@@ -75,25 +77,38 @@ def canopy_tile(task: CanopyTask) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 @kernel
-def _tops(
-    points: np.ndarray, frame: Frame, surface: Surface, noise_m: float, expected: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each cell's greatest height less what noise adds, that point's index, and each one's cell."""
-    ground, ground_frame = surface
-    size = frame.height * frame.width
-    tops = np.full(size, -np.inf, np.float32)
-    highest = np.zeros(size, np.int32)
+def _placed(points: np.ndarray, frame: Frame, surface: Surface) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's cell, or -1, and its height. Short loops are far faster than one long one."""
     cells = np.empty(len(points), np.int32)
+    for i in range(len(points)):
+        cells[i] = cell_of(points[i], frame)
+    ground, ground_frame = surface
     heights = np.empty(len(points), np.float32)
     for i in range(len(points)):
-        cell = cell_of(points[i], frame)
-        cells[i] = cell
-        if cell >= 0:
-            above, _ = height_above(points[i], ground, ground_frame)
-            height = np.float32(above)
-            heights[i] = height
-            highest[cell] = i if height > tops[cell] else highest[cell]
-            tops[cell] = max(tops[cell], height)
+        if cells[i] >= 0:
+            heights[i], _ = height_above(points[i], ground, ground_frame)
+    return cells, heights
+
+
+@kernel
+def _highest_points(cells: np.ndarray, heights: np.ndarray, size: int) -> np.ndarray:
+    highest = np.full(size, -1, np.int32)
+    for i, cell in enumerate(cells):
+        if cell >= 0 and (highest[cell] < 0 or heights[i] > heights[highest[cell]]):
+            highest[cell] = i
+    return highest
+
+
+@kernel
+def _tops(
+    cells: np.ndarray, heights: np.ndarray, frame: Frame, noise_m: float, expected: np.ndarray
+) -> np.ndarray:
+    """Each cell's greatest height, less what noise adds."""
+    size = frame.height * frame.width
+    tops = np.full(size, -np.inf, np.float32)
+    for i in range(len(cells)):
+        if cells[i] >= 0:
+            tops[cells[i]] = max(tops[cells[i]], heights[i])
 
     near_top = np.zeros(size, np.int32)
     for i in range(len(cells)):
@@ -101,12 +116,8 @@ def _tops(
         if cell >= 0:
             near_top[cell] += heights[i] >= tops[cell] - TOP_LAYER_DEVIATIONS * noise_m
     for cell, count in enumerate(near_top):
-        if count:
-            tops[cell] -= noise_m * expected[min(int(count), len(expected) - 1)]
-        else:
-            tops[cell] = np.nan
-    shape = (frame.height, frame.width)
-    return tops.reshape(shape), highest.reshape(shape), cells
+        tops[cell] -= noise_m * expected[min(int(count), len(expected) - 1)]
+    return tops.reshape((frame.height, frame.width))
 
 
 def _filled(tops: np.ndarray, reach: int, wanted: np.ndarray) -> np.ndarray:

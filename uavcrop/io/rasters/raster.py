@@ -133,7 +133,8 @@ class Raster:
             uncovered = self._uncovered(source, window, stored, nodata)
         gaps = [*uncovered]
         if nodata is not None and not np.isnan(nodata) and stored.dtype != np.uint8:
-            gaps.append(stored == nodata)
+            is_whole = stored.dtype.kind != "f" and nodata.is_integer()
+            gaps.append(stored == (int(nodata) if is_whole else nodata))  # which widens nothing
         if stored.dtype.kind != "u":
             gaps += [stored < UNDECLARED_NODATA, stored > LARGEST_VALUE]
         with np.errstate(over="ignore"):
