@@ -10,7 +10,7 @@ USUAL = (
     *("chm", "ground", "heights", "random_farms", "features", "cover", "farmland", "wordings"),
     *("parcels", "parcel_speed", "parcel_sites", "look_alikes"),
     *("crops", "forest", "no_crop", "survey", "faults"),
-    *("trial", "series", "cluster", "int8"),
+    *("trial", "series", "cluster", "commands"),
 )
 
 logging.getLogger("uavcrop").setLevel(logging.ERROR)

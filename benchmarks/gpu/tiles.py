@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from segment_anything.modeling import Sam
 
-from benchmarks.gpu.inputs import random_sam, random_tiles
+from benchmarks.gpu.inputs import random_sam, random_sam2, random_tiles
 from benchmarks.gpu.timing import CPU, name_of, report, time_on
 from benchmarks.measure import row
 from uavcrop.parcels.boundaries.evidence import evidence_for, load_network
@@ -15,7 +15,7 @@ from uavcrop.parcels.boundaries.network import BoundaryNetwork
 from uavcrop.parcels.options import SegmentOptions
 from uavcrop.parcels.protocol import TileImage
 from uavcrop.parcels.sam.masks import sure_masks
-from uavcrop.parcels.sam.predictors import SamPredictor, best_dtype
+from uavcrop.parcels.sam.predictors import Predictor
 from uavcrop.parcels.sam.stock import generate_masks
 from uavcrop.parcels.segmenters import segmenter_for
 from uavcrop.runtime.devices import fast_dtype
@@ -44,7 +44,7 @@ def compare_tiles(gpu: torch.device) -> None:
     row("Guided SAM", "A tile", "Masks", "Parcels", "Pixels in the same parcel")
     reference = None
     for device, is_batched in [(gpu, True), (gpu, False), (CPU, True)]:
-        predictor = SamPredictor(random_sam(), device, best_dtype(device))
+        predictor = Predictor(random_sam2(), device, fast_dtype(device))
         tiles = _tile_images(predictor.tiles_at_once if is_batched else 1)
         if not is_batched:
             predictor.prompts_at_once = 1
@@ -55,7 +55,7 @@ def compare_tiles(gpu: torch.device) -> None:
         if reference is None:
             reference = labels
         row(
-            name_of(device, best_dtype(device)) + ("" if is_batched else ", no batches"),
+            name_of(device, fast_dtype(device)) + ("" if is_batched else ", no batches"),
             f"{found.seconds / len(tiles) * 1000:.0f} ms",
             len(sight.masks),
             labels.max(),
@@ -72,14 +72,12 @@ def _tile_images(count: int) -> list[TileImage]:
     ]
 
 
-def _guided(
-    tiles: list[TileImage], network: BoundaryNetwork, predictor: SamPredictor
-) -> list[Sight]:
+def _guided(tiles: list[TileImage], network: BoundaryNetwork, predictor: Predictor) -> list[Sight]:
     embeddings = predictor.embed_all([tile.pixels for tile in tiles])
     return [
         Sight(
             evidence_for(tile, network),
-            sure_masks(predictor, embedding, tile.valid, GUIDED.sam_parameters),
+            sure_masks(predictor, embedding, tile.valid, GUIDED.sam_parameters(is_sam2=True)),
         )
         for tile, embedding in zip(tiles, embeddings, strict=True)
     ]
@@ -102,5 +100,5 @@ def _share_alike(labels: np.ndarray, reference: np.ndarray) -> float:
 def _stock_seconds(sam: Sam) -> float:
     """With real weights it would take longer, since it would keep masks."""
     [tile] = random_tiles(1)
-    work = partial(generate_masks, sam, tile, STOCK.sam_parameters)
+    work = partial(generate_masks, sam, tile, STOCK.sam_parameters(is_sam2=False))
     return time_on(sam.device, work, repeats=1).seconds

@@ -17,13 +17,14 @@ from uavcrop.parcels.sam.masks import sure_masks
 from uavcrop.parcels.segmenters import segmenter_for
 
 TILE = TileImage.of_farmland(0, np.full((1024, 1024, 3), 100, np.uint8), 1.0)
-PARAMETERS = SegmentOptions().sam_parameters
+PARAMETERS = SegmentOptions().sam_parameters(is_sam2=True)
 
 
 class Oracle:
     """Offers the field under each point, and also the whole tile."""
 
     device = torch.device("cpu")
+    is_sam2 = True
     tiles_at_once = 1
 
     def __init__(self, fields, whole_tile_iou=0.0, prompts_at_once=4, max_batch=64):

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.gpu.inputs import HIERA_TINY
 from tests.parcels.fake_gpu import fake_gpu
 from tests.parcels.tiny_sam import tiny_sam
 from uavcrop.parcels.boundaries.evidence import answers
 from uavcrop.parcels.boundaries.network import BoundaryNetwork
 from uavcrop.parcels.protocol import DateImage
 from uavcrop.parcels.sam.masks import rated_masks
-from uavcrop.parcels.sam.predictors import Sam2Predictor, SamPredictor
+from uavcrop.parcels.sam.predictors import Predictor
+from uavcrop.parcels.sam.sam2 import Sam2
 from uavcrop.runtime.devices import fast_dtype
 
 CUDA = torch.device("cuda", 0)
@@ -18,16 +20,6 @@ MPS = torch.device("mps", 0)
 TILE = np.zeros((256, 256, 3), np.uint8)
 
 on_each_gpu = pytest.mark.parametrize("device", [CUDA, MPS], ids=str)
-
-
-def tiny_sam2():
-    from transformers import Sam2Config, Sam2Model
-
-    config = Sam2Config()
-    config.vision_config.backbone_config.blocks_per_stage = [1, 1, 1, 1]
-    config.mask_decoder_config.num_hidden_layers = 1
-    with torch.device("meta"):
-        return Sam2Model(config)
 
 
 def check_answers(predictor, tile):
@@ -44,7 +36,7 @@ def check_answers(predictor, tile):
 def test_sam_and_its_masks_stay_on_the_gpu(device):
     sam = tiny_sam()
     with fake_gpu():
-        predictor = SamPredictor(sam, device, fast_dtype(device))
+        predictor = Predictor(sam, device, fast_dtype(device))
         embedding = check_answers(predictor, TILE)
         rated = rated_masks(predictor, embedding, np.zeros((5, 2), np.float32))
     assert [(len(part), part.device) for part in rated] == [(15, device)] * 3
@@ -64,16 +56,17 @@ def test_the_boundary_network_stays_on_the_gpu(device):
 
 @on_each_gpu
 def test_sam2_stays_on_the_gpu(device):
-    model = tiny_sam2()
+    with torch.device("meta"):
+        model = Sam2(HIERA_TINY)
     with fake_gpu():
-        predictor = Sam2Predictor(model, device, fast_dtype(device))
+        predictor = Predictor(model, device, fast_dtype(device))
         check_answers(predictor, np.zeros((1024, 1024, 3), np.uint8))
 
 
 def test_a_larger_batch_takes_no_more_operations_on_cuda():
     sam = tiny_sam()
     with fake_gpu() as operations:
-        predictor = SamPredictor(sam, CUDA, torch.float32)
+        predictor = Predictor(sam, CUDA, torch.float32)
 
         def operations_for(count):
             operations.names.clear()

@@ -14,16 +14,23 @@ from segment_anything import SamAutomaticMaskGenerator, sam_model_registry
 from tests.builders import write_raster, write_vector
 from tests.parcels.fields import chequerboard
 from tests.parcels.tiny_sam import TINY_WIDTH, tiny_sam
-from uavcrop.parcels.options import SegmentOptions
+from uavcrop.parcels.options import SAM_MODELS, SegmentOptions
 from uavcrop.parcels.protocol import TileImage
 from uavcrop.parcels.sam import attention, checkpoints, encoder, predictors, stock
-from uavcrop.parcels.sam.decoder import decode, encode_points
-from uavcrop.parcels.sam.int8 import Int8Linear, has_int8_kernels
+from uavcrop.parcels.sam.decoder import as_tokens, decode, encode_points, prepare
+from uavcrop.parcels.sam.sam2 import Sam2
 from uavcrop.runtime import weights
-from uavcrop.runtime.threads import one_torch_thread
 
 CPU = torch.device("cpu")
-needs_int8 = pytest.mark.skipif(not has_int8_kernels(), reason="No AVX2.")
+# Unlike the default model's, these windows need no padding, as those of the largest model do not.
+NARROW_HIERA = {
+    "blocks_per_stage": [1, 1, 3, 1],
+    "embed_dim_per_stage": [8, 16, 32, 64],
+    "num_attention_heads_per_stage": [1, 2, 2, 4],
+    "window_size_per_stage": [8, 4, 16, 8],
+    "global_attention_blocks": [3],
+    "window_positional_embedding_background_size": [14, 14],
+}
 
 
 @pytest.fixture
@@ -54,9 +61,50 @@ def test_the_folded_decoder_equals_the_stock_one():
     points = torch.rand(2, 2) * 1024
     prompts, _ = sam.prompt_encoder((points[:, None], torch.ones(2, 1)), None, None)
     torch.testing.assert_close(encode_points(sam.prompt_encoder, points), prompts)
-    ours = decode(sam.mask_decoder, embedding.flatten(2).mT, positions.flatten(2).mT, prompts)
+    [prepared] = prepare(sam.mask_decoder, [as_tokens(embedding)], as_tokens(positions))
+    ours = decode(sam, prepared, as_tokens(positions), prompts)
     theirs = sam.mask_decoder(embedding, positions, prompts, 0 * embedding, multimask_output=True)
     torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=1e-3)
+
+
+def narrow_sam2(folder):
+    from transformers import Sam2Config, Sam2Model
+
+    torch.manual_seed(0)
+    backbone = {"model_type": "sam2_hiera_det_model", "hidden_size": 8, **NARROW_HIERA}
+    vision = {"backbone_config": backbone, "backbone_channel_list": [64, 32, 16, 8]}
+    model = Sam2Model(Sam2Config(vision_config=vision))
+    for parameter in model.parameters():  # many start as zeros, which would hide a mistake
+        parameter.data += 0.05 * torch.randn_like(parameter)
+    model.shared_image_embedding.load_state_dict(model.prompt_encoder.shared_embedding.state_dict())
+    model.save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize("is_default", [True, False])
+def test_our_sam2_equals_that_of_transformers(is_default, tmp_path):
+    from transformers import Sam2Model
+
+    name = SegmentOptions().sam_model if is_default else str(narrow_sam2(tmp_path))
+    tile = np.moveaxis(chequerboard(4, 4, 256)[0], 0, -1)
+    points = torch.tensor([[100.0, 900], [700, 300]])
+    ours = predictors.Predictor(checkpoints.load_sam2(weights.model_folder(name)), CPU, torch.float)
+    answers = ours.answer(*ours.embed_all([tile]), points)
+
+    pixels = torch.tensor((tile - checkpoints.PIXEL_MEAN) / checkpoints.PIXEL_STD).float()
+    model = weights.load_pretrained(Sam2Model, name, dtype=torch.float)
+    with torch.no_grad():
+        theirs = model(pixels.permute(2, 0, 1)[None], input_points=points[None, :, None])
+    expected = theirs.pred_masks[0], theirs.iou_scores[0]
+    torch.testing.assert_close(answers, expected, atol=2e-3, rtol=1e-3)
+
+
+def test_each_model_has_its_own_thresholds_unless_they_are_given():
+    options = SegmentOptions(stability_score_thresh=0.6)
+    first, second = (options.sam_parameters(is_sam2=is_sam2) for is_sam2 in (False, True))
+    assert first["pred_iou_thresh"] > second["pred_iou_thresh"]
+    assert first["stability_score_thresh"] == second["stability_score_thresh"] == 0.6
+    assert SegmentOptions(preset="paper").sam_model == "facebook/sam-vit-base"
 
 
 @pytest.mark.parametrize("at_once", [2**12, 2**20])
@@ -78,53 +126,21 @@ def test_our_encoder_equals_the_stock_one(tiny_file, monkeypatch, form, at_once)
     torch.testing.assert_close(ours, stock_encoder(pixels), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, pytest.param(torch.int8, marks=needs_int8)])
-def test_faster_number_types_answer_like_float32(tiny_file, dtype):
+@pytest.mark.parametrize("is_sam2", [False, True])
+def test_bfloat16_answers_like_float32(tiny_file, is_sam2):
     tile = np.random.default_rng(0).integers(256, size=(256, 256, 3), dtype=np.uint8)
+    tile = np.tile(tile, (4, 4, 1)) if is_sam2 else tile
     points = torch.tensor([[30.0, 200], [128, 7]])
 
     def logits_in(dtype):
-        predictor = predictors.SamPredictor(checkpoints.load_sam(tiny_file), CPU, dtype)
+        torch.manual_seed(0)
+        sam = Sam2(NARROW_HIERA) if is_sam2 else checkpoints.load_sam(tiny_file)
+        predictor = predictors.Predictor(sam, CPU, dtype)
         [embedding] = predictor.embed_all([tile])
         return predictor.answer(embedding, points)[0].float()
 
     exact = logits_in(torch.float32)
-    assert 0 < (logits_in(dtype) - exact).norm() < 0.05 * exact.norm()
-
-
-@needs_int8
-def test_int8_keeps_small_values_beside_outliers():
-    torch.manual_seed(0)
-    layer = torch.nn.Linear(200, 90).requires_grad_(False)
-    layer.weight[:, 3] /= 100
-    tokens = torch.randn(1, 500, 200)
-    tokens[:, 1] *= 100  # a large token
-    tokens[..., 3] *= 100  # a wide channel
-    tokens[..., 4] += 100  # one far from zero
-    tokens[..., 5] = 2  # a flat one
-    exact = layer(tokens)
-    errors = (Int8Linear(layer)(tokens) - exact).norm(dim=2)
-    assert (errors < 0.04 * (exact - exact.median(dim=1).values).norm(dim=2)).all()
-
-
-@needs_int8
-def test_int8_does_not_saturate_or_fail_on_a_flat_tile():
-    layer = torch.nn.Linear(256, 64).requires_grad_(False)
-    signs = torch.tensor([1.0, -1]).repeat(34)[:, None]
-    layer.weight[:] = signs[:64]
-    for tokens in (signs.expand(-1, 256), torch.ones(68, 256)):
-        torch.testing.assert_close(Int8Linear(layer)(tokens), layer(tokens))
-
-
-@needs_int8
-def test_int8_is_the_same_on_any_number_of_threads():
-    torch.manual_seed(0)
-    layer = Int8Linear(torch.nn.Linear(768, 768).requires_grad_(False))
-    tokens = torch.randn(1000, 768)
-    with one_torch_thread():
-        alone = layer(tokens)
-        torch.set_num_threads(3)
-        assert torch.equal(layer(tokens), alone)
+    assert 0 < (logits_in(torch.bfloat16) - exact).norm() < 0.05 * exact.norm()
 
 
 def test_metas_files_load_but_run_no_code(cli, tiny_file, image, tmp_path):
@@ -150,12 +166,15 @@ def test_cuda_without_one_is_an_error(cli, image, tmp_path):
     assert "no CUDA device" in cli.refuses("segment", image, *arguments)
 
 
-def test_sam2_outlines_fields(cli, image, tmp_path):
+def test_the_papers_way_refuses_sam2(cli, image, tmp_path):
+    settings = ["--model", "facebook/sam2.1-hiera-tiny", "--preset", "paper"]
+    assert "first SAM" in cli.refuses("segment", image, *settings, "-o", tmp_path / "p.gpkg")
+
+
+@pytest.mark.parametrize("model", SAM_MODELS.values())
+def test_both_sams_outline_fields(cli, image, tmp_path, model):
     _, truth = chequerboard(3, 3, 100)
-    settings = ["--model", "facebook/sam2.1-hiera-tiny", "--points-per-side", 3]
-    output = ["-o", tmp_path / "p.gpkg"]
-    assert "first SAM" in cli.refuses("segment", image, *settings, "--preset", "paper", *output)
-    cli("segment", image, *settings, *output)
+    cli("segment", image, "--model", model, "--points-per-side", 3, "-o", tmp_path / "p.gpkg")
     reference = write_vector(tmp_path / "truth.gpkg", truth)
     assert cli("assess", tmp_path / "p.gpkg", "--truth", reference)["matched"] == 9
 
@@ -233,7 +252,7 @@ def test_the_networks_and_their_training_import_without_gdal():
 
 def test_a_tiles_embedding_does_not_depend_on_its_batch(tiny_file, monkeypatch):
     monkeypatch.setitem(predictors.TILES_AT_ONCE, "cpu", 2)
-    predictor = predictors.SamPredictor(checkpoints.load_sam(tiny_file), CPU, torch.float32)
+    predictor = predictors.Predictor(checkpoints.load_sam(tiny_file), CPU, torch.float32)
     tiles = list(np.random.default_rng(0).integers(256, size=(3, 256, 256, 3), dtype=np.uint8))
     one_by_one = [predictor.embed_all([tile])[0] for tile in tiles]
     torch.testing.assert_close(predictor.embed_all(tiles), one_by_one)

@@ -3,12 +3,12 @@ from unittest.mock import Mock
 import pytest
 
 from uavcrop.farmland.vlm.options import ModelConfig
-from uavcrop.parcels.options import SegmentOptions
+from uavcrop.parcels.options import SAM_MODELS
 from uavcrop.runtime import weights
 
 
 @pytest.mark.parametrize(
-    "name", [SegmentOptions.model, ModelConfig.dense_model, ModelConfig.language_model]
+    "name", [*SAM_MODELS.values(), ModelConfig.dense_model, ModelConfig.language_model]
 )
 def test_a_default_model_is_looked_for_and_downloaded_at_one_commit(name, tmp_path, monkeypatch):
     (tmp_path / "model.safetensors").touch()

@@ -71,7 +71,7 @@ class Job:
         grid = image.grid.in_metres(res_m)
         grid.check_size(f"{image}, at {grid.pixel_m:.3g} m,", "working pixels", COARSEN)
         bands = image.names if segmenter.reads_all_bands else None
-        weights = Path(options.model)
+        weights = Path(options.sam_model)
         if weights.exists():  # it is text, so the runner does not know it for a path
             options = replace(options, model=str(weights.absolute()))
         other_dates = tuple(Picture.stretched(other) for other in also)

@@ -9,8 +9,9 @@ from uavcrop.runtime.options import Device, Options, device_option, option, opti
 
 TILE_PX = 1024  # the size of SAM's input
 
+SAM_MODELS = {"guided": "facebook/sam2.1-hiera-tiny", "paper": "facebook/sam-vit-base"}
 SAM_PRESETS: dict[str, dict[str, float]] = {
-    "guided": {"points_per_side": 10, "pred_iou_thresh": 0.8, "stability_score_thresh": 0.85},
+    "guided": {"points_per_side": 10, "pred_iou_thresh": 0.5, "stability_score_thresh": 0.75},
     "paper": {
         "points_per_side": 128,
         "pred_iou_thresh": 0.86,
@@ -21,6 +22,8 @@ SAM_PRESETS: dict[str, dict[str, float]] = {
     },
 }
 """Under the names of SamAutomaticMaskGenerator, which `paper` runs with the paper's Table 3."""
+FIRST_SAM_THRESHOLDS = {"pred_iou_thresh": 0.8, "stability_score_thresh": 0.85}
+"""In place of those of `guided`. The first SAM thinks better of its masks than SAM 2.1 does."""
 
 MIN_BOUNDARY = 0.5  # a border stays if it is more likely than not
 
@@ -31,6 +34,8 @@ def _from_preset(name: str, help: str, **details: Any) -> Any:
     for preset, values in SAM_PRESETS.items():
         if name in values:
             defaults.append(f"{values[name]:g} for {preset}")
+    if name in FIRST_SAM_THRESHOLDS:
+        defaults[0] += f" ({FIRST_SAM_THRESHOLDS[name]:g} with the first SAM)"
     return option(None, help, unset=", ".join(defaults), **details)
 
 
@@ -66,9 +71,10 @@ class SegmentOptions(Options):
         unit="pixels",
         at_least=0,
     )
-    model: str = option(
-        "facebook/sam-vit-base",
+    model: str | None = option(
+        None,
         "A SAM or SAM 2.1 model: its name, its folder, or one of Meta's .pth files.",
+        unset=", ".join(f"{model} for {preset}" for preset, model in SAM_MODELS.items()),
         metavar="NAME|FILE",
         parse=str,
     )
@@ -128,6 +134,11 @@ class SegmentOptions(Options):
         return self.method == "fast" or (self.method, self.preset) == ("sam", "guided")
 
     @property
+    def sam_model(self) -> str:
+        """`model`, or the preset's."""
+        return self.model or SAM_MODELS[self.preset]
+
+    @property
     def faintest_boundary(self) -> float:
         """`min_boundary`, or its default."""
         return MIN_BOUNDARY if self.min_boundary is None else self.min_boundary
@@ -144,10 +155,11 @@ class SegmentOptions(Options):
                 is_unset = getattr(self, described.name) is None
                 require(is_unset, f"{described.flag} needs --preset paper.")
 
-    @property
-    def sam_parameters(self) -> dict[str, float]:
-        """The preset's values, with those that were given in their place."""
+    def sam_parameters(self, *, is_sam2: bool) -> dict[str, float]:
+        """The preset's values for the model, which `is_sam2` or not, unless others were given."""
         parameters = dict(SAM_PRESETS[self.preset])
+        if self.preset == "guided" and not is_sam2:
+            parameters |= FIRST_SAM_THRESHOLDS
         for name in parameters:
             if getattr(self, name) is not None:
                 parameters[name] = getattr(self, name)

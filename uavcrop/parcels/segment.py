@@ -102,7 +102,7 @@ def segment(
         if not (options.all_land or mask):
             parcels = fields_of(land, () if sampled is None else sampled_other_land(land, sampled))
         res_m = job.grid.transform.a
-        model_name = Path(options.model).name  # the user's folders are private
+        model_name = Path(options.sam_model).name  # the user's folders are private
         used = replace(options, res_m=res_m, min_area_m2=job.min_area_m2, model=model_name)
         write_table(parcels, staging[output], record("segment", inputs, options=used))
 

@@ -167,7 +167,7 @@ def _farmland_options(table: TomlTable, device: Device) -> FarmlandOptions | Vlm
 
 def _with_local_model(options: SegmentOptions, path: Path) -> SegmentOptions:
     """`model` is a model's name, unless such a file or folder lies beside the season file."""
-    local = path.parent / options.model.replace("\\", "/")
+    local = path.parent / options.sam_model.replace("\\", "/")
     return replace(options, model=str(local)) if local.exists() else options
 
 

@@ -24,15 +24,15 @@ class GuidedSam(FastSegmenter):
     def check(self) -> None:
         """See `Segmenter.check`."""
         super().check()
-        locate_weights(self.options.model)
+        locate_weights(self.options.sam_model)
 
     def tiles_at_once(self) -> int:
         """See `Segmenter.tiles_at_once`."""
-        return load_predictor(self.options.model, self.options.device).tiles_at_once
+        return load_predictor(self.options.sam_model, self.options.device).tiles_at_once
 
     def look(self, tiles: Sequence[TileImage], memory: Memory | None) -> list[Sight]:
         """See `Segmenter.look`."""
-        predictor = load_predictor(self.options.model, self.options.device)
+        predictor = load_predictor(self.options.sam_model, self.options.device)
         sights = super().look(tiles, memory)
         asked = [number for number, tile in enumerate(tiles) if _has_farmland(tile, sights[number])]
         embeddings = {} if memory is None else memory
@@ -40,11 +40,10 @@ class GuidedSam(FastSegmenter):
         embedded = predictor.embed_all([tile.pixels for tile in new])
         embeddings.update(zip([tile.key for tile in new], embedded, strict=True))
 
+        parameters = self.options.sam_parameters(is_sam2=predictor.is_sam2)
         for number in asked:
             tile = tiles[number]
-            masks = sure_masks(
-                predictor, embeddings[tile.key], tile.valid, self.options.sam_parameters
-            )
+            masks = sure_masks(predictor, embeddings[tile.key], tile.valid, parameters)
             sights[number] = sights[number]._replace(masks=masks)
         return sights
 

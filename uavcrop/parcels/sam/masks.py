@@ -1,15 +1,19 @@
 """SAM's own view of a tile: the distinct masks that it is sure of, from a grid of points."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from uavcrop.parcels.boundaries.regions import CELL_PX
+from uavcrop.parcels.sam.decoder import Embedding
 from uavcrop.parcels.sam.predictors import Predictor
 from uavcrop.runtime.devices import Batches
+from uavcrop.runtime.runner import Runner
+from uavcrop.runtime.threads import one_torch_thread
 
 SURE_LOGIT = 1  # as in SAM's own stability score
 SAME_MASK_IOU = 0.85
@@ -18,7 +22,7 @@ COMPARED_EVERY = 2  # cells, when masks are compared with one another
 
 
 def sure_masks(
-    predictor: Predictor, embedding: Any, valid: np.ndarray, parameters: Mapping[str, float]
+    predictor: Predictor, embedding: Embedding, valid: np.ndarray, parameters: Mapping[str, float]
 ) -> np.ndarray:
     """bool (masks, cells, cells). They owe nothing to the boundary network.
 
@@ -47,7 +51,7 @@ def grid_of_points(valid: np.ndarray, points_per_side: int) -> np.ndarray:
     return np.column_stack([line[cols], line[rows]]).astype(np.float32)
 
 
-def rated_masks(predictor: Predictor, embedding: Any, points: np.ndarray) -> list[Tensor]:
+def rated_masks(predictor: Predictor, embedding: Embedding, points: np.ndarray) -> list[Tensor]:
     """Three masks a point: bool (masks, cells, cells), SAM's rating of each, and its stability.
 
     They stay on SAM's device.
@@ -66,7 +70,13 @@ def rated_masks(predictor: Predictor, embedding: Any, points: np.ndarray) -> lis
         possible = (logits > -SURE_LOGIT).count_nonzero(dim=(1, 2))
         return [(logits > 0, ratings.flatten().float(), sure / possible.clamp(min=1))]
 
-    answers = Batches(predictor.prompts_at_once, predictor.device).map(answer, range(len(points)))
+    at_once = predictor.prompts_at_once
+    shares = [range(len(points))[first:][:at_once] for first in range(0, len(points), at_once)]
+    answer_share = partial(Batches(at_once, predictor.device).map, answer)
+    # One prompt's arrays are too small to share out, so each core takes prompts of its own.
+    runner = Runner(torch.get_num_threads() if predictor.device.type == "cpu" else 1)
+    with one_torch_thread():
+        answers = list(chain.from_iterable(runner.map(answer_share, shares, "Prompts")))
     return [torch.cat(parts) for parts in zip(*answers, strict=True)]
 
 

@@ -17,8 +17,8 @@ from torch import Tensor, nn
 
 from uavcrop.parcels.options import SAM_PRESETS, SegmentOptions
 from uavcrop.parcels.protocol import Labelling, Memory, Segmenter, TileImage
-from uavcrop.parcels.sam.checkpoints import load_sam
-from uavcrop.parcels.sam.predictors import is_sam2, locate_weights
+from uavcrop.parcels.sam.checkpoints import is_sam2, load_sam
+from uavcrop.parcels.sam.predictors import locate_weights
 from uavcrop.runtime.devices import out_of_memory_as_error, pick_device
 from uavcrop.runtime.errors import is_out_of_memory, require
 
@@ -41,7 +41,7 @@ class StockSam(Segmenter):
         """See `Segmenter.check`."""
         pick_device(self.options.device)
         require(
-            not is_sam2(locate_weights(self.options.model)),
+            not is_sam2(locate_weights(self.options.sam_model)),
             "--preset paper runs the first SAM. Leave out the preset, or the SAM 2 --model.",
         )
 
@@ -57,9 +57,9 @@ class StockSam(Segmenter):
         """Smaller masks are drawn over larger."""
         device = pick_device(self.options.device)
         with out_of_memory_as_error(device):
-            sam = _load(self.options.model, device)
+            sam = _load(self.options.sam_model, device)
             sam.image_encoder.memory = memory
-            masks = generate_masks(sam, tile.pixels, self.options.sam_parameters)
+            masks = generate_masks(sam, tile.pixels, self.options.sam_parameters(is_sam2=False))
         masks.sort(key=itemgetter("area"), reverse=True)
         labels = np.zeros(tile.valid.shape, np.int32)
         for label, mask in enumerate(masks, start=1):
