@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from uavcrop.farmland.options import GREEN_NDVI, Span
+from uavcrop.runtime.compiled import kernel
 
 
 @dataclass(frozen=True)
@@ -114,17 +115,31 @@ def _small_patches(
     mask: np.ndarray, min_area_px: float, max_side_px: int, touching: np.ndarray
 ) -> np.ndarray:
     """True on the small patches of the mask that have a pixel in `touching`."""
-    count, patches, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
-    longer_sides = np.maximum(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
-    is_small = (stats[:, cv2.CC_STAT_AREA] < min_area_px) & (longer_sides <= max_side_px)
-    # Small patches hold few of the pixels, so only those are looked at again.
-    places = np.flatnonzero(is_small.take(patches) & mask)
-    owners = patches.take(places)
-    touches = np.zeros(count, bool)
-    touches[owners[touching.take(places)]] = True
-    found = np.zeros_like(mask)
-    found.put(places, touches[owners])
-    return found
+    count, patches = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    return _are_small(patches, count, min_area_px, max_side_px, touching).take(patches)
+
+
+@kernel
+def _are_small(
+    patches: np.ndarray, count: int, min_area_px: float, max_side_px: int, touching: np.ndarray
+) -> np.ndarray:
+    """By patch. OpenCV's statistics take longer, as they go on counting in the large ones."""
+    areas = np.zeros(count, np.int64)
+    tops, lefts = np.full((2, count), patches.size)
+    rights = np.zeros(count, np.int64)
+    is_small = np.arange(count) > 0
+    touches = np.zeros(count, np.bool_)
+    for row in range(len(patches)):
+        for col, patch in enumerate(patches[row]):
+            if is_small[patch]:
+                areas[patch] += 1
+                tops[patch] = min(tops[patch], row)
+                lefts[patch] = min(lefts[patch], col)
+                rights[patch] = max(rights[patch], col)
+                span = max(row - tops[patch], rights[patch] - lefts[patch])
+                is_small[patch] = areas[patch] < min_area_px and span < max_side_px
+                touches[patch] |= touching[row, col]
+    return is_small & touches
 
 
 def _height_fits(height: np.ndarray, spans: tuple[Span, ...]) -> np.ndarray:

@@ -16,6 +16,7 @@ from uavcrop.geo.grid import Grid, Window, require_one_site
 from uavcrop.io.imagery.image import Image
 from uavcrop.io.rasters.measures import Measure
 from uavcrop.runtime.errors import InputError, require
+from uavcrop.runtime.memory import reusing_memory
 from uavcrop.runtime.runner import LOCAL, Runner
 
 Layer = Image | Measure
@@ -137,7 +138,8 @@ def measure_shift(moving: Layer, reference: Layer, runner: Runner = LOCAL) -> Sh
     for guess in _guesses(pair, grid):
         match_patch = partial(pair.match, guess=guess, min_filled=MIN_FILLED_SHARE)
         matches = runner.map(match_patch, patches, "Matching")
-        found = np.array([match for match in matches if match is not None])
+        with reusing_memory():
+            found = np.array([match for match in matches if match is not None])
         consensus = _consensus(found, AGREEMENT_PX * grid.transform.a)
         if LEAD_OF_THE_WHOLE * len(consensus) >= len(agreeing):
             agreeing = consensus

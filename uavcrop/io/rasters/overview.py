@@ -12,11 +12,13 @@ from uavcrop.geo.grid import Grid, Window
 from uavcrop.io.rasters.raster import Raster
 from uavcrop.io.rasters.resampling import resample
 from uavcrop.io.remote import fingerprint
+from uavcrop.runtime.runner import LOCAL
 
 OVERVIEW_SIDE = 1600
 """A copy is at least this many pixels long, which fills a screen. Three bands take 30 to 70 MB."""
 KEPT_OVERVIEWS = 6
 """One for each flight of a usual season."""
+STRIP_ROWS = 128
 PIXEL_ROUNDING = 0.99
 
 
@@ -48,4 +50,9 @@ def read_preview(raster: Raster, grid: Grid) -> np.ndarray:
 @lru_cache(maxsize=KEPT_OVERVIEWS)
 def _overview(raster: Raster, factor: int, version: Hashable) -> np.ndarray:
     """`version` is part of the cache's key, so that a file which has changed is read afresh."""
-    return raster.read(raster.grid.coarser(factor))
+    coarse = raster.grid.coarser(factor)
+    strips = [
+        coarse.part(Window(row, 0, min(STRIP_ROWS, coarse.height - row), coarse.width))
+        for row in range(0, coarse.height, STRIP_ROWS)
+    ]
+    return np.concatenate(list(LOCAL.map(raster.read, strips, "Overview")), axis=1)
