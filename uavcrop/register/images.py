@@ -152,6 +152,7 @@ def _copy(raster: Raster, grid: Grid, path: Path, made: dict[str, Any]) -> None:
     for window in raster.grid.window.tiles(TILE):
         raster.read_window(window)
     layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
+    layout["num_threads"] = "all_cpus"
     if is_remote(raster.path):
         with raster.dataset() as source:  # which keeps the address out of any error
             rasterio.shutil.copy(source, path, driver="GTiff", **layout)

@@ -19,7 +19,7 @@ from uavcrop.farmland.vlm.model import UgffVlm
 from uavcrop.farmland.vlm.options import PLAIN_PROMPT, EvaluationOptions, Split
 from uavcrop.farmland.vlm.predict import predict
 from uavcrop.farmland.vlm.wordings import Wording, instruction_for
-from uavcrop.geo.grid import Grid
+from uavcrop.geo.grid import Grid, Window
 from uavcrop.io.imagery.image import Image, open_image
 from uavcrop.io.paths import PathLike, as_path, optional_path
 from uavcrop.learning.scene_folders import folder_of, scenes_in
@@ -31,6 +31,7 @@ from uavcrop.runtime.options import Device
 from uavcrop.runtime.progress import Progress, silent, tracked
 
 MAX_SCORED_SIDE_PX = 4096  # a larger scene is scored on coarser pixels, to bound memory
+FITTED_TILE_PX = 1024
 
 
 @dataclass(frozen=True)
@@ -156,24 +157,27 @@ def confusions(model: UgffVlm, scene: Scene, wordings: Sequence[Wording]) -> np.
     working = scene.grid.coarser(factor)
     excess = max(max(scene.grid.shape) / MAX_SCORED_SIDE_PX, 1)
     scored = scene.grid.coarser(excess)
-    rgb, has_data = scene.picture.read(scored)
     land = torch.from_numpy(Kinds(config.kinds).drawn(scene, scored))
     edges = EdgeFitter(factor / excess if config.refine_edges else 1)
 
     found = predict(model, scene.picture, working, [wording.text for wording in wordings])
-    tables = []
-    for wording, values in zip(wordings, found.values, strict=True):
-        probability = edges.fit(_rescaled(values, working, scored), rgb, has_data)
-        target = target_for(land, wording.wanted).numpy()
-        counts = has_data & (target != IGNORE)
-        tables.append(count_pixels(target[counts], probability[counts] > 0.5))
-    return np.array(tables)
+    tables = np.zeros((len(wordings), 2, 2), np.int64)
+    for window in scored.window.tiles(FITTED_TILE_PX):
+        with_halo = window.padded(edges.halo_px).intersection(scored.window)
+        core = window.within(with_halo).slices
+        rgb, has_data = scene.picture.read(scored.part(with_halo))
+        for table, wording, values in zip(tables, wordings, found.values, strict=True):
+            probability = edges.fit(_rescaled(values, working, scored, with_halo), rgb, has_data)
+            target = target_for(land[window.slices], wording.wanted).numpy()
+            counts = has_data[core] & (target != IGNORE)
+            table += count_pixels(target[counts], probability[core][counts] > 0.5)
+    return tables
 
 
-def _rescaled(values: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
-    """Values interpolated onto a grid with the same corner and another pixel size."""
+def _rescaled(values: np.ndarray, source: Grid, target: Grid, window: Window) -> np.ndarray:
+    """Values interpolated onto a window of a grid with the same corner and another pixel size."""
     zoom = abs(source.transform.determinant / target.transform.determinant) ** 0.5
     shift = (zoom - 1) / 2  # OpenCV counts from the first pixel's centre, not from its corner
-    matrix = np.array([[zoom, 0, shift], [0, zoom, shift]])
-    size = (target.width, target.height)
+    matrix = np.array([[zoom, 0, shift - window.col], [0, zoom, shift - window.row]])
+    size = (window.width, window.height)
     return np.asarray(cv2.warpAffine(values, matrix, size, borderMode=cv2.BORDER_REPLICATE))
