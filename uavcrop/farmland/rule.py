@@ -116,7 +116,7 @@ def _small_patches(
 ) -> np.ndarray:
     """True on the small patches of the mask that have a pixel in `touching`."""
     count, patches = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    return _are_small(patches, count, min_area_px, max_side_px, touching).take(patches)
+    return np.asarray(_are_small(patches, count, min_area_px, max_side_px, touching).take(patches))
 
 
 @kernel
