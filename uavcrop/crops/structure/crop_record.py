@@ -22,7 +22,7 @@ from uavcrop.crops.truth import GroundTruth
 from uavcrop.geo.polygons import M2_PER_HECTARE
 from uavcrop.io.tables.parcels import set_aside
 from uavcrop.io.tables.schema import CLASSIFIER_COLUMNS
-from uavcrop.vocabulary.classes import CORRECTED, FOLLOWED_BY, OBSERVED, PREDICTED
+from uavcrop.vocabulary.classes import CORRECTED, FOLLOWED_BY, OBSERVED, PREDICTED, UNKNOWN
 from uavcrop.vocabulary.uses import is_crop
 
 CHANGE_COLUMNS = ["date_before", "date_after", "crop_before", "crop_after", "area_ha"]
@@ -166,9 +166,9 @@ def record_crops(
     layers = {name: layer(name) for name in ("crop", OBSERVED, PREDICTED)}
     latest = layer("latest")
     layers["is_standing"] = layers["crop"] == latest
+    layers[SEEN_COLUMN] = seen
     layers["grown"] = _grown(latest, layers, calendar, no_crop)
     layers["confidence"] = layer("confidence").astype(float)
-    layers[SEEN_COLUMN] = seen
     layers[CORRECTED] = np.full(latest.shape, None, object)
     if corrections is not None:
         correct(layers, corrections, dataset.dates)
@@ -187,7 +187,19 @@ def _grown(
     for flight in reversed(range(len(latest) - 1)):
         was_seen = pd.notna(layers[OBSERVED][flight])
         was_cut = np.isin(latest[flight], calendar.dates[flight + 1].ended)
-        counts = was_seen | (was_cut & layers["is_standing"][flight])
+        is_passing = _is_passing_likeness(latest[: flight + 1], layers[SEEN_COLUMN][: flight + 1])
+        counts = was_seen | (was_cut & layers["is_standing"][flight] & ~is_passing)
         counts &= is_crop(latest[flight], no_crop)
         grown[flight] = np.where(counts, latest[flight], grown[flight + 1])
     return grown
+
+
+def _is_passing_likeness(latest: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Whether a parcel was more often unknown than its last crop, on the maps that show that crop.
+
+    A verge may look like a crop for one flight. Both arguments are (flights, parcels).
+    """
+    crops = pd.Series(latest[-1])
+    is_shown = np.array([crops.isin(mapped) for mapped in latest])
+    is_unknown = (latest == UNKNOWN) & is_shown & (seen > 0)
+    return np.asarray(is_unknown.sum(axis=0) > (latest == latest[-1]).sum(axis=0))
