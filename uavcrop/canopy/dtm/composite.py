@@ -73,10 +73,11 @@ def lowest_ground(grounds: Sequence[Ground], cell_m: float) -> LowestGround:
     matched = {0: first}
     for _ in range(2):  # a later flight may link an earlier one to the rest
         for number, ground in enumerate(grounds):
-            placed = None if number in matched else _placed_on(measured, ground, cell_m)
+            is_firm = sources == 0
+            placed = None if number in matched else _placed_on(measured, is_firm, ground, cell_m)
             if placed:
                 matched[number] = placed
-                better = _better_cells(placed, measured, cell_m)
+                better = _better_cells(placed, measured, is_firm, cell_m)
                 measured[better] = placed.height[better]
                 sources[better] = number
     counts = np.bincount(sources[sources >= 0], minlength=len(grounds))
@@ -105,27 +106,39 @@ def crops_in_voids(terrain: np.ndarray, ground: np.ndarray, cell_m: float) -> np
     return np.asarray(is_new)
 
 
-def _placed_on(terrain: np.ndarray, ground: Ground, cell_m: float) -> Ground | None:
-    """The flight's ground moved sideways and up on to the terrain, if they share any."""
-    # The flight is what moves here, so it is the reference. With its voids filled, it can move far.
-    fit = coregister(terrain, fill_voids(ground.height), ground.seen & np.isfinite(terrain), cell_m)
+def _placed_on(
+    terrain: np.ndarray, is_firm: np.ndarray, ground: Ground, cell_m: float
+) -> Ground | None:
+    """The flight's ground moved sideways and up on to the terrain, if they share any.
+
+    The terrain `is_firm` where the first flight gave it. What hid the rest may have passed for soil
+    in a later one, as ripe wheat does.
+    """
+    shared = ground.seen & np.isfinite(terrain)
+    stable = shared & is_firm if 2 * np.sum(shared & is_firm) > shared.sum() else shared
+    # The fit takes the flight's lowest level for the soil, since its crops may have passed for it.
+    # With its voids filled, the terrain can move far.
+    fit = coregister(ground.height, fill_voids(terrain), stable, cell_m)
     if fit is None:
         return None
     bias = fit.bias(terrain.shape, cell_m)
-    height = fit.shifted(ground.height, cell_m) + bias
-    seen = (fit.shifted(ground.seen.astype(np.float32), cell_m) > 0.99) & np.isfinite(height)
-    canopy = None if ground.canopy is None else fit.shifted(ground.canopy, cell_m) + bias
+    back = replace(fit, shift_m=(-fit.shift_m[0], -fit.shift_m[1]))
+    height = back.shifted(ground.height - bias, cell_m)
+    seen = (back.shifted(ground.seen.astype(np.float32), cell_m) > 0.99) & np.isfinite(height)
+    canopy = None if ground.canopy is None else back.shifted(ground.canopy - bias, cell_m)
     return replace(ground, height=height, seen=seen, canopy=canopy)
 
 
-def _better_cells(ground: Ground, terrain: np.ndarray, cell_m: float) -> np.ndarray:
+def _better_cells(
+    ground: Ground, terrain: np.ndarray, is_firm: np.ndarray, cell_m: float
+) -> np.ndarray:
     """Where a co-registered flight saw soil that the terrain lacks, or holds a crop in place of."""
     depth = terrain - ground.measured
     is_lower = depth > CLEARLY_LOWER_M
     # Only a field's worth counts, but with the corners that the opening rounded off.
     is_lower &= distance_to(_wide(is_lower, cell_m)) * cell_m <= NARROWEST_M
-    # A pit that was dug later is lower too, but there the terrain is not raised.
-    was_crop = is_lower & raised_cells(terrain, cell_m) if is_lower.any() else is_lower
+    # A pit that was dug later is lower too, but there the terrain is firm and not raised.
+    was_crop = is_lower & (raised_cells(terrain, cell_m) | ~is_firm) if is_lower.any() else is_lower
 
     is_new = ground.seen & _wide(np.isnan(terrain), cell_m)
     is_crop = crops_in_voids(terrain, ground.measured, cell_m)
