@@ -39,6 +39,25 @@ def test_a_canopy_that_passed_for_ground_gives_way(order):
     assert lowest.unimproved == ["bare"]
 
 
+def test_a_leaning_flight_is_placed_by_its_soil_though_crops_passed_for_it():
+    x, _ = FIELDS.places
+    steps = np.clip(x // 8, 0, 2) * 0.6  # from bare soil to ever taller crops, like terraces
+    lowest = lowest_ground([ground("bare"), ground("summer", 3 + 0.01 * x + steps)], FIELDS.cell)
+    assert lowest.matched[1].height - FIELDS.ground == pytest.approx(steps, abs=0.05)
+
+
+@pytest.mark.parametrize("is_green", [False, True])
+def test_a_lasers_gap_takes_the_lowest_surface_unless_that_is_green(is_green):
+    gap = np.zeros_like(EVERYWHERE)
+    gap[20:44, 20:44] = True
+    ripe = ground("ripe", 0.14 * gap)
+    green = (gap * is_green).astype(np.float32)
+    later = replace(ground("later"), canopy=FIELDS.ground.astype(np.float32), green=green)
+    lowest, error = joined(ground("spring", seen=~gap), ripe, later)
+    assert error < 0.15
+    assert np.isnan(lowest.measured[24:40, 24:40]).mean() == is_green
+
+
 def test_flights_fill_one_anothers_gaps():
     other_plot = FIRST_PLOT[::-1, ::-1]
     filled_too_low = ground("spring", -0.3 * FIRST_PLOT, ~FIRST_PLOT)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from skimage.morphology import convex_hull_image
 
 from uavcrop.canopy.coregister import coregister
 from uavcrop.canopy.dtm.interpolation import fill_voids
@@ -38,6 +39,8 @@ class Ground:
     """Whether it could not tell the ground under some of what it flew over."""
     canopy: np.ndarray | None = None
     """For a surface model: all its heights in metres, with the crops."""
+    green: np.ndarray | None = None
+    """For a surface model: the `green_score` of its cells."""
 
     @property
     def measured(self) -> np.ndarray:
@@ -80,6 +83,9 @@ def lowest_ground(grounds: Sequence[Ground], cell_m: float) -> LowestGround:
                 better = _better_cells(placed, measured, is_firm, cell_m)
                 measured[better] = placed.height[better]
                 sources[better] = number
+    if first.canopy is None:
+        is_doubted = _growth_in_gaps(matched, sources, cell_m)
+        measured[is_doubted], sources[is_doubted] = np.nan, -1
     counts = np.bincount(sources[sources >= 0], minlength=len(grounds))
     shares = counts / max(counts.sum(), 1)
     unimproved = [
@@ -126,7 +132,8 @@ def _placed_on(
     height = back.shifted(ground.height - bias, cell_m)
     seen = (back.shifted(ground.seen.astype(np.float32), cell_m) > 0.99) & np.isfinite(height)
     canopy = None if ground.canopy is None else back.shifted(ground.canopy - bias, cell_m)
-    return replace(ground, height=height, seen=seen, canopy=canopy)
+    green = None if ground.green is None else back.shifted(ground.green, cell_m)
+    return replace(ground, height=height, seen=seen, canopy=canopy, green=green)
 
 
 def _better_cells(
@@ -143,6 +150,21 @@ def _better_cells(
     is_new = ground.seen & _wide(np.isnan(terrain), cell_m)
     is_crop = crops_in_voids(terrain, ground.measured, cell_m)
     return np.asarray(was_crop | (is_new & ~is_crop))
+
+
+def _growth_in_gaps(matched: dict[int, Ground], sources: np.ndarray, cell_m: float) -> np.ndarray:
+    """Where a green surface filled a gap in a laser's ground, with the rim that others left there.
+
+    A crop made the gap, and this may be the next. So it disproves a higher ground, but is none.
+    """
+    is_growth = np.zeros(sources.shape, bool)
+    for number, ground in matched.items():
+        if ground.green is not None:
+            is_growth |= (sources == number) & (ground.green > 0.5)
+    is_growth &= _wide(is_growth, cell_m) & convex_hull_image(matched[0].seen)
+    if not is_growth.any():
+        return is_growth
+    return np.asarray((distance_to(is_growth) * cell_m <= 2 * NARROWEST_M) & (sources > 0))
 
 
 def _is_improved(ground: Ground, terrain: np.ndarray, cell_m: float) -> bool:

@@ -161,7 +161,7 @@ def _grounds(
             heights = cells.level
             seen = soil_cells(cells)
             soil = np.where(seen, heights, np.nan)
-            surfaces.append(Ground(file.name, soil, seen, canopy=heights.copy()))
+            surfaces.append(Ground(file.name, soil, seen, canopy=heights.copy(), green=cells.green))
         else:
             heights = file.heights.read(grid)
             seen = np.isfinite(heights)
