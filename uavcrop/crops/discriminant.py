@@ -15,8 +15,9 @@ SHRINKAGE = 0.3
 def fit_discriminant(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """(features + 1, classes): weights for standardised `values`, and then the intercepts."""
     values = values.astype(np.float64)
-    means = np.array([values[codes == code].mean(axis=0) for code in np.unique(codes)])
-    deviations = values - means[np.unique(codes, return_inverse=True)[1]]
+    classes, class_of = np.unique(codes, return_inverse=True)
+    means = np.array([values[codes == code].mean(axis=0) for code in classes])
+    deviations = values - means[class_of]
 
     # A season can have thousands of features, but the samples span no more directions than they
     # are many. The sphere keeps its size in those directions.

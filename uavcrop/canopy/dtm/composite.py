@@ -76,9 +76,10 @@ def lowest_ground(grounds: Sequence[Ground], cell_m: float) -> LowestGround:
     matched = {0: first}
     for _ in range(2):  # a later flight may link an earlier one to the rest
         for number, ground in enumerate(grounds):
+            if number in matched:
+                continue
             is_firm = sources == 0
-            placed = None if number in matched else _placed_on(measured, is_firm, ground, cell_m)
-            if placed:
+            if placed := _placed_on(measured, is_firm, ground, cell_m):
                 matched[number] = placed
                 better = _better_cells(placed, measured, is_firm, cell_m)
                 measured[better] = placed.height[better]
